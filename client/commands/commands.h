@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* profctl's commands. Each is one file here and one row in commands.c. */
+
+#include <stddef.h>
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	EXIT_THRESHOLD = 3,
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	/* argv[0] is the command's name. Logs its own errors, and returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
+
+extern const struct command commands[];
+extern const size_t n_commands;
+
+#define PLANNED __attribute__((weak))
+PLANNED int command_start(int argc, char **argv);
+PLANNED int command_stop(int argc, char **argv);
+PLANNED int command_reset(int argc, char **argv);
+PLANNED int command_remove(int argc, char **argv);
+PLANNED int command_status(int argc, char **argv);
+PLANNED int command_record(int argc, char **argv);
+PLANNED int command_stat(int argc, char **argv);
+PLANNED int command_import(int argc, char **argv);
+PLANNED int command_snapshot(int argc, char **argv);
+PLANNED int command_report(int argc, char **argv);
+PLANNED int command_top(int argc, char **argv);
+PLANNED int command_annotate(int argc, char **argv);
+PLANNED int command_export(int argc, char **argv);
+PLANNED int command_history(int argc, char **argv);
+PLANNED int command_diff(int argc, char **argv);
+PLANNED int command_events(int argc, char **argv);
+PLANNED int command_doctor(int argc, char **argv);

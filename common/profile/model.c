@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/model.h"
+
+static const struct {
+	const char *name;
+	const char *remedy;
+} stack_states[STACK_N_STATES] = {
+	[STACK_NONE] = { "none", "" },
+	[STACK_COMPLETE] = { "complete", "" },
+	[STACK_COPY_LIMIT] = { "copy-limit", "The stack is larger than its copy: raise "
+	                                     "--stack-bytes, to 65528 at most." },
+	[STACK_DEPTH_LIMIT] = { "depth-limit", "Raise --max-depth or, for the kernel's frames and "
+	                                       "--stacks fp, kernel.perf_event_max_stack." },
+	[STACK_NO_RULE] = { "no-rule", "The code has no unwind rules and no frame pointer: build "
+	                               "it with -fasynchronous-unwind-tables, or make its runtime "
+	                               "keep frame pointers." },
+	[STACK_BAD_RULE] = { "bad-rule", "The file's unwind rules cannot be followed: report it to "
+	                                 "whoever built the file." },
+	[STACK_BAD_FRAME] = { "bad-frame", "The rules led to no caller, as happens in assembly "
+	                                   "code with wrong .cfi directives." },
+	[STACK_NO_MAPPING] = { "no-mapping", "The address lies in no known mapping: the process "
+	                                     "ended before it was read, or records were lost." },
+	[STACK_FILE_GONE] = { "file-gone", "The process ended and its file was removed or changed "
+	                                   "before profd could open it: keep it a second longer." },
+	[STACK_FILE_UNREADABLE] = { "file-unreadable", "The file is not ELF, may not be read, or "
+	                                               "was set aside: profd's log says why." },
+	[STACK_EXEC] = { "exec", "The process was between two programs, and had no user stack. "
+	                         "There is nothing to mend." },
+	[STACK_SWITCHED] = { "stack-switch", "The callers are on another stack, which is not "
+	                                     "copied. --stacks fp follows frame pointers there." },
+	[STACK_NOT_COPIED] = { "not-copied",
+	                       "The kernel could not copy the stack, as while it "
+	                       "brings in one of its pages. There is nothing to mend." },
+	[STACK_FRAME_POINTER] = { "frame-pointer", "The chain of frame pointers ended before the "
+	                                           "root: use --stacks dwarf." },
+	[STACK_QUEUE_FULL] = { "queue-full", "Too many samples were waiting for the resolver: "
+	                                     "lower the rate or --stack-bytes." },
+	[STACK_RESOLVER_LATE] = { "resolver-late", "The resolver did not answer in time: look for "
+	                                           "a slow file system or a starved profd." },
+	[STACK_URETPROBE] = { "uretprobe", "A return probe replaced a return address: stop the "
+	                                   "session or tool that traces calls." },
+	[STACK_UNKNOWN] = { "unknown", "The profile is damaged, or comes from a later profd." },
+};
+
+const char *stack_state_name(enum stack_state state)
+{
+	return stack_states[state < STACK_N_STATES ? state : STACK_UNKNOWN].name;
+}
+
+const char *stack_state_remedy(enum stack_state state)
+{
+	return stack_states[state < STACK_N_STATES ? state : STACK_UNKNOWN].remedy;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What a profile is made of: the vocabulary that the daemon, the shared tables, the stored format
+ * and the readers have in common. Strings are never NULL, and hold the bytes that the system gave;
+ * whoever shows one escapes it. The numbers of every enum are stored, so they never change.
+ */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PROFILE_MAX_EVENTS 32
+#define PROFILE_MAX_DEPTH 8192 /* frames of one stack */
+#define PROFILE_MAX_STRING_BYTES 4096
+
+#define PROFILE_KERNEL "[kernel]"
+#define PROFILE_UNKNOWN "[unknown]"
+#define PROFILE_OTHER "[other]"
+
+/* How a stack ended. Every state after STACK_COMPLETE is a cause of truncation. */
+enum stack_state {
+	STACK_NONE = 0, /* none was asked for: the leaf stands alone */
+	STACK_COMPLETE = 1,
+	STACK_COPY_LIMIT = 2,
+	STACK_DEPTH_LIMIT = 3,
+	STACK_NO_RULE = 4,
+	STACK_BAD_RULE = 5,
+	STACK_BAD_FRAME = 6,
+	STACK_NO_MAPPING = 7,
+	STACK_FILE_GONE = 8,
+	STACK_FILE_UNREADABLE = 9,
+	STACK_EXEC = 10,
+	STACK_SWITCHED = 11,
+	STACK_NOT_COPIED = 12,
+	STACK_FRAME_POINTER = 13,
+	STACK_QUEUE_FULL = 14,
+	STACK_RESOLVER_LATE = 15,
+	STACK_URETPROBE = 16,
+	STACK_UNKNOWN = 17, /* also stands for the causes that later versions add */
+	STACK_N_STATES
+};
+
+static inline bool stack_is_truncated(enum stack_state state)
+{
+	return state > STACK_COMPLETE;
+}
+
+/* "copy-limit", and so on. */
+const char *stack_state_name(enum stack_state state);
+
+/* What a user can do about a cause, as a sentence. */
+const char *stack_state_remedy(enum stack_state state);
+
+struct profile_label {
+	const char *name;
+	const char *value;
+};
+
+struct profile_host {
+	const char *name;
+	const char *machine_id;
+	const char *boot_id;
+	const char *kernel;
+	const char *arch;
+	uint32_t cpu_count;
+	const struct profile_label *labels;
+	size_t n_labels;
+};
+
+enum event_status {
+	EVENT_OK = 0,
+	EVENT_FALLBACK = 1,
+	EVENT_UNSUPPORTED = 2,
+};
+
+enum event_unit {
+	EVENT_COUNT = 0,
+	EVENT_NANOSECONDS = 1,
+};
+
+struct profile_event {
+	const char *name;      /* what was opened */
+	const char *requested; /* as it was typed */
+	const char *reason;    /* why it is not EVENT_OK, or "" */
+	enum event_status status;
+	enum event_unit unit;
+	uint64_t period; /* or 0, and then there is a frequency */
+	uint64_t frequency_hz;
+	uint32_t precision; /* the level that was granted, 0 to 3 */
+};
+
+/* What became of an event during some interval, apart from its samples. */
+struct profile_tally {
+	uint64_t n_idle;
+	uint64_t n_lost;
+	uint64_t n_throttled;
+	uint64_t enabled_ns; /* summed over CPUs; both are 0 if the event cannot be multiplexed */
+	uint64_t running_ns;
+};
+
+/* A process as it was at some moment. It is told from others by its first three members. */
+struct profile_process {
+	uint32_t pid;
+	uint64_t start_ns; /* 0 if unknown */
+	const char *comm;
+	const char *exe; /* this and the rest are "" if unknown */
+	const char *cgroup;
+	const char *unit;
+	const char *container;
+	const char *pod;
+};
+
+enum file_kind {
+	FILE_USER = 0,
+	FILE_KERNEL = 1,    /* the kernel, a module, or BPF code */
+	FILE_GENERATED = 2, /* code that a process wrote into its own memory */
+};
+
+/* A DSO. */
+struct profile_file {
+	const char *path;
+	const char *build_id; /* lower-case hexadecimal, or "" */
+	enum file_kind kind;
+	bool is_gone; /* it could not be found any more, so it has no names */
+};
+
+enum call_flags {
+	CALL_NOT_SEEN = 1,
+	CALL_RETURN_NOT_SEEN = 2,
+};
+
+enum branch_flags {
+	BRANCH_MISPREDICTED = 1,
+	BRANCH_PREDICTED = 2,
+};

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What profd and profctl say to profd-resolver. Both ends come from one build, so this is not a
+ * public format. The resolver reads hostile files: whoever reads its replies checks every byte.
+ *
+ * Requests and replies are packets on a SOCK_SEQPACKET socket. Each request gets one reply, in
+ * order, and is about one image, so a crash or a hang can be blamed on that image. A packet is a
+ * `struct resolver_header` and then its type's body. The resolver exits when the socket closes.
+ *
+ * Files arrive apart, in the mailbox: a second socket, each of whose packets is a ticket (uint64_t)
+ * and one descriptor. The finder posts them there, so that profd never holds a descriptor whose
+ * close() could block. Tickets rise. A request that names one takes packets from the mailbox
+ * without waiting, and drops those with lower tickets.
+ *
+ * An "offset" is an offset into an ELF file, or an address for a perf map.
+ */
+
+#include <stdint.h>
+
+#include "common/program.h"
+
+#define RESOLVER_PROGRAM "profd-resolver"
+#define RESOLVER_SOCKET_FD PROGRAM_FIRST_FD
+#define RESOLVER_MAILBOX_FD (PROGRAM_FIRST_FD + 1)
+
+#define RESOLVER_MAX_PACKET_BYTES 65536
+#define RESOLVER_MAX_IMAGES 4096 /* loaded at once */
+#define RESOLVER_MAX_OFFSETS 256 /* in one request */
+#define RESOLVER_MAX_BUILD_ID_BYTES 64
+
+enum resolver_type {
+	RESOLVER_LOAD,    /* resolver_load -> resolver_loaded; replaces the image of that number */
+	RESOLVER_ATTACH,  /* resolver_attach -> nothing; -ESTALE if it is another file's */
+	RESOLVER_UNLOAD,  /* nothing -> nothing; lets go of every descriptor and mapping */
+	RESOLVER_QUERY,   /* rising offsets, as uint64_t -> answers */
+	RESOLVER_REFRESH, /* resolver_refresh -> resolver_refreshed */
+};
+
+struct resolver_header {
+	uint32_t type;
+	uint32_t image; /* chosen by the asker; not 0 */
+	int32_t status; /* in a reply: 0, or a negative errno, and then the body is a message */
+	uint32_t n;     /* offsets in a query; answers in its reply */
+};
+
+enum resolver_format {
+	RESOLVER_ELF, /* a vDSO too, which arrives as a memfd */
+	RESOLVER_PERF_MAP,
+};
+
+struct resolver_load {
+	uint64_t ticket;
+	uint32_t format;
+	uint32_t machine; /* for a perf map: the EM_* of its code */
+};
+
+struct resolver_loaded {
+	uint32_t machine;     /* EM_* */
+	uint32_t wants_debug; /* a separate debug file would add names or rules */
+	uint32_t build_id_bytes;
+	uint8_t build_id[RESOLVER_MAX_BUILD_ID_BYTES];
+	char debuglink[256]; /* or "" */
+};
+
+/* Offers a debug file. The resolver checks it by build ID, or else by the debuglink's CRC. */
+struct resolver_attach {
+	uint64_t ticket;
+};
+
+/* Reads what was added to a perf map, or all of it if it was written anew. */
+struct resolver_refresh {
+	uint64_t ticket; /* of the file that its path leads to now; 0 to go on with the open one */
+};
+
+struct resolver_refreshed {
+	uint32_t is_outdated; /* some earlier answer, even "no name", may no longer hold */
+};
+
+/*
+ * Followed by the rule, then the name and a NUL, then zeroes up to a multiple of 8 bytes. Answers
+ * rise, and an offset that the previous answer covers gets none of its own. When the packet is
+ * full, the remaining offsets stay unanswered, to be asked again; the first is always answered.
+ */
+struct resolver_answer {
+	uint64_t start; /* the answer holds for the offsets from start up to, but without, end */
+	uint64_t end;
+	uint64_t to_address; /* offset + to_address, modulo 2^64, is the address within the ELF file
+	                      */
+	uint64_t function;   /* the ELF address of the function's start, if `has_function` */
+	uint32_t has_function;
+	uint16_t rule_bytes;
+	uint16_t name_bytes; /* demangled, without the NUL; 0 for a function without a symbol */
+};

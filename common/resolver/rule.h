@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * An unwind rule: how to get from one frame's registers to its caller's, at some code address.
+ * The resolver makes rules, and the daemon, which does not trust them, follows them. A rule is a
+ * `struct rule`, then its steps, then the operations of their expressions, in the steps' order.
+ * Equal rules have equal bytes. Registers have their DWARF numbers.
+ */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define RULE_N_REGISTERS 33 /* arm64's x0 to x30, sp and pc; x86-64 has 17, i386 has 9 */
+#define RULE_MAX_OPS 255
+
+enum rule_kind {
+	RULE_NONE,   /* nothing describes this address: try the frame pointer */
+	RULE_STEPS,  /* follow the steps */
+	RULE_ROOT,   /* the outermost frame of a thread or a coroutine */
+	RULE_SWITCH, /* the callers are on another stack, as under Go's systemstack */
+	RULE_BAD,    /* there is a description, but it cannot be understood */
+};
+
+enum rule_flags {
+	/* A signal trampoline: its caller was interrupted, so its address is not a return address.
+	 */
+	RULE_SIGNAL_FRAME = 1,
+};
+
+enum step_kind {
+	STEP_SAVED_AT_CFA,        /* *(cfa + offset) */
+	STEP_CFA_PLUS,            /* cfa + offset */
+	STEP_REGISTER_PLUS,       /* base + offset */
+	STEP_SAVED_AT_EXPRESSION, /* *(expression) */
+	STEP_EXPRESSION,
+};
+
+struct rule_step {
+	uint8_t target; /* the caller's register that this step gives */
+	uint8_t kind;
+	uint8_t base;
+	uint8_t n_ops;
+	int32_t offset;
+};
+
+/*
+ * A DW_OP_* with its operands decoded, as in libdw's Dwarf_Op. An expression starts on an empty
+ * stack and reaches the CFA through DW_OP_call_frame_cfa. DW_OP_skip and DW_OP_bra have the index
+ * of their target within the expression, which is n_ops for its end.
+ */
+struct rule_op {
+	uint64_t atom;
+	uint64_t number;
+	uint64_t number2;
+};
+
+/*
+ * steps[0] gives the CFA, and its `target` is 0. Registers without a step keep their values,
+ * except that the stack pointer becomes the CFA. The caller's address is the new value of
+ * `return_register`.
+ */
+struct rule {
+	uint8_t kind;
+	uint8_t flags;
+	uint8_t return_register;
+	uint8_t n_steps;
+	uint32_t n_ops;
+	struct rule_step steps[];
+};
+
+static inline const struct rule_op *rule_ops(const struct rule *rule)
+{
+	return (const struct rule_op *)(const void *)&rule->steps[rule->n_steps];
+}
+
+static inline size_t rule_size(const struct rule *rule)
+{
+	return sizeof(*rule) + rule->n_steps * sizeof(struct rule_step) +
+	       (size_t)rule->n_ops * sizeof(struct rule_op);
+}

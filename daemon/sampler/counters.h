@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* One session's events, open on every CPU that has them, also on one that comes online later. */
+
+#include "common/cpuset.h"
+#include "common/profile/model.h"
+#include "common/warnings.h"
+#include "daemon/sampler/sampler.h"
+
+struct counters;
+
+enum stack_mode {
+	STACKS_DWARF,
+	STACKS_FP,
+	STACKS_NONE, /* the kernel's chain still comes, since it tells idling from interrupts */
+};
+
+/* Nothing here needs to outlive counters_open(). */
+struct counters_options {
+	const char *events; /* the list as it was typed */
+	enum stack_mode stacks;
+	uint32_t stack_bytes;
+	uint64_t max_frequency_hz;
+	const struct cpuset *cpus; /* NULL for all */
+	const char *cgroup_folder; /* or NULL; the kernel leaves out what is not in it or below */
+	const char *trace_calls;   /* FILE:GLOB, or NULL */
+	bool branches;
+	bool strict;
+	bool always_on; /* the `default` session, whose rings are sized for rare wake-ups */
+
+	/*
+	 * 0, or the process whose next child is the target. Events are per CPU all the same, and
+	 * the caller filters; but without the privilege for that, they are inherited from this
+	 * process.
+	 */
+	pid_t command_of;
+
+	void (*sample)(void *context, const struct record *record);
+	void *context;
+};
+
+/*
+ * The events are sampling when this returns. Fails with -EINVAL if the options are wrong in
+ * themselves, and with another code if this machine cannot do what they ask.
+ */
+int counters_open(struct sampler *sampler, const struct counters_options *options,
+                  struct warnings *warnings, struct counters **ret, struct error *err);
+void counters_free(struct counters *counters);
+DEFINE_CLEANUP(struct counters *, counters_free);
+
+/* In the order asked, unsupported ones too. Valid until the counters are freed. */
+const struct profile_event *counters_events(const struct counters *counters, size_t *ret_n);
+
+/* Stops sampling; one more drain hands out the last samples. May warn of a shortfall. */
+void counters_disable(struct counters *counters, struct warnings *warnings);
+
+/*
+ * Adds the losses, throttles and times since the previous call to one tally per event. It is
+ * called about once a second and at every flush, after a drain or from the `drained` handler.
+ */
+void counters_tally(struct counters *counters, struct profile_tally tallies[]);

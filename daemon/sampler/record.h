@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * One record from the kernel or from a perf.data file, decoded. Its pointers lead into the ring or
+ * the file, are aligned for their type, and are valid only while the record is being handled.
+ */
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RECORD_NO_TASK UINT32_MAX /* the pid and tid of a task that has been reaped */
+
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_MMAP, /* executable mappings only */
+	RECORD_COMM,
+	RECORD_FORK,
+	RECORD_EXIT,
+	RECORD_CGROUP,
+	RECORD_KSYMBOL,
+	RECORD_LOST,
+	RECORD_THROTTLE,
+};
+
+struct record_sample {
+	uint32_t event; /* its index among the session's events */
+	bool in_kernel;
+	bool in_guest; /* or in a hypervisor: the address means nothing here */
+	uint64_t ip;
+	uint64_t value;     /* the period, scaled up if the event was multiplexed */
+	uint64_t cgroup_id; /* or 0 */
+
+	/* The call chain, leaf first, split at its context markers and without them. */
+	const uint64_t *kernel_chain;
+	size_t n_kernel;
+	const uint64_t *user_chain;
+	size_t n_user;
+
+	/* One value for each bit of the mask, lowest first; none with PERF_SAMPLE_REGS_ABI_NONE. */
+	uint32_t registers_abi;
+	uint64_t registers_mask;
+	const uint64_t *registers;
+
+	/* The user stack from the stack pointer up. These bytes are secrets. */
+	const uint8_t *stack;
+	size_t stack_bytes;       /* what the kernel could copy */
+	size_t stack_limit_bytes; /* what it had room for */
+
+	const struct perf_branch_entry *branches; /* the latest first */
+	size_t n_branches;
+};
+
+struct record_mmap {
+	uint64_t start;
+	uint64_t size_bytes;
+	uint64_t offset;
+	uint64_t device; /* as from makedev(); this and the inode are 0 if unknown */
+	uint64_t inode;
+	const char *path;
+	const char *build_id; /* hexadecimal, where a perf.data file gives one; else NULL */
+	bool in_kernel;       /* the kernel or a module, in a perf.data file */
+};
+
+struct record {
+	enum record_type type;
+	uint32_t cpu;
+	uint32_t pid; /* whom the record is about: for RECORD_FORK, the child */
+	uint32_t tid;
+	uint64_t time_ns;
+	union {
+		struct record_sample sample;
+		struct record_mmap mmap;
+		struct {
+			const char *name;
+			bool is_exec;
+		} comm;
+		struct {
+			uint32_t parent_pid;
+			uint32_t parent_tid;
+		} fork;
+		struct {
+			uint64_t id;
+			const char *path;
+		} cgroup;
+		struct {
+			uint64_t start;
+			uint32_t size_bytes;
+			bool is_removed;
+			const char *name;
+		} ksymbol;
+		struct {
+			uint64_t n_records;
+		} lost;
+	};
+};
