@@ -1,0 +1,377 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/decode.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "common/cursor.h"
+#include "common/macro.h"
+
+/* Newer than the oldest headers that profd builds with. */
+#define BRANCH_COUNTERS (UINT64_C(1) << 19)
+
+/* The fields that end every other record than a sample, if `sample_id_all` is set. */
+#define TRAILER_FIELDS \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+struct decoder decoder_make(const struct perf_event_attr *attr)
+{
+	return (struct decoder){
+		.sample_type = attr->sample_type,
+		.read_format = attr->read_format,
+		.branch_sample_type = attr->branch_sample_type,
+		.registers_mask = attr->sample_regs_user,
+		.interrupt_registers_mask = attr->sample_regs_intr,
+		.period = attr->freq ? 1 : MAX(attr->sample_period, 1),
+		.sample_id_all = attr->sample_id_all,
+	};
+}
+
+static size_t n_bits(uint64_t bits)
+{
+	return (size_t)__builtin_popcountll(bits);
+}
+
+static struct cursor body_of(const struct perf_event_header *header)
+{
+	struct cursor body = cursor_make(header, header->size);
+
+	cursor_take(&body, sizeof(*header));
+	return body;
+}
+
+/* Cuts the trailer off the end of a body. */
+static struct cursor split_trailer(const struct decoder *decoder, struct cursor *body)
+{
+	size_t size =
+		decoder->sample_id_all ? 8 * n_bits(decoder->sample_type & TRAILER_FIELDS) : 0;
+
+	if (body->failed || size > body->left) {
+		cursor_fail(body);
+		return *body;
+	}
+	body->left -= size;
+	return cursor_make(body->at + body->left, size);
+}
+
+/* The field that comes after `in_sample` in a sample, and after `in_trailer` in a trailer. */
+static uint64_t field_after(const struct decoder *decoder, const struct perf_event_header *header,
+                            uint64_t in_sample, uint64_t in_trailer)
+{
+	bool is_sample = header->type == PERF_RECORD_SAMPLE;
+	struct cursor body = body_of(header);
+	struct cursor fields = is_sample ? body : split_trailer(decoder, &body);
+
+	cursor_take(&fields,
+	            8 * n_bits(decoder->sample_type & (is_sample ? in_sample : in_trailer)));
+	return cursor_u64(&fields);
+}
+
+uint64_t decode_id(const struct decoder *decoder, const struct perf_event_header *header)
+{
+	const uint64_t before = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+	if (decoder->sample_type & PERF_SAMPLE_IDENTIFIER)
+		return field_after(decoder, header, 0, TRAILER_FIELDS & ~PERF_SAMPLE_IDENTIFIER);
+	if (decoder->sample_type & PERF_SAMPLE_ID)
+		return field_after(decoder, header, before | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR,
+		                   before);
+	return 0;
+}
+
+uint64_t decode_time(const struct decoder *decoder, const struct perf_event_header *header)
+{
+	if (!(decoder->sample_type & PERF_SAMPLE_TIME))
+		return 0;
+	return field_after(decoder, header,
+	                   PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
+	                   PERF_SAMPLE_TID);
+}
+
+static uint64_t u64_if(struct cursor *cursor, uint64_t is_present)
+{
+	return is_present ? cursor_u64(cursor) : 0;
+}
+
+static void read_task(struct cursor *cursor, struct record *record)
+{
+	record->pid = cursor_u32(cursor);
+	record->tid = cursor_u32(cursor);
+}
+
+static void read_cpu(struct cursor *cursor, struct record *record)
+{
+	record->cpu = cursor_u32(cursor);
+	cursor_u32(cursor);
+}
+
+/* A size that leaves the rest of the record unaligned is not the kernel's. */
+static const void *take_aligned(struct cursor *cursor, uint64_t size)
+{
+	const void *bytes = cursor_take(cursor, size);
+
+	if ((uintptr_t)cursor->at % 8 != 0)
+		cursor_fail(cursor);
+	return bytes;
+}
+
+static void skip_counts(struct cursor *body, uint64_t format)
+{
+	uint64_t n = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+
+	cursor_take_array(
+		body,
+		n_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
+		8);
+	cursor_take_array(body, n, 8 + 8 * n_bits(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST)));
+}
+
+static void read_chain(struct cursor *body, struct record_sample *sample)
+{
+	uint64_t n = cursor_u64(body);
+	const uint64_t *chain = cursor_take_array(body, n, sizeof(*chain));
+	uint64_t context = sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+
+	for (size_t first = 0, end; chain && first < n; first = end + 1) {
+		for (end = first; end < n && chain[end] < (uint64_t)PERF_CONTEXT_MAX; end++)
+			;
+		if (context == (uint64_t)PERF_CONTEXT_KERNEL && sample->n_kernel == 0) {
+			sample->kernel_chain = chain + first;
+			sample->n_kernel = end - first;
+		} else if (context == (uint64_t)PERF_CONTEXT_USER && sample->n_user == 0) {
+			sample->user_chain = chain + first;
+			sample->n_user = end - first;
+		}
+		context = end < n ? chain[end] : 0;
+	}
+}
+
+static void read_branches(struct cursor *body, uint64_t type, struct record_sample *sample)
+{
+	sample->n_branches = cursor_u64(body);
+	u64_if(body, type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	sample->branches = cursor_take_array(body, sample->n_branches, sizeof(*sample->branches));
+	if (type & BRANCH_COUNTERS)
+		cursor_take_array(body, sample->n_branches, 8);
+}
+
+static void read_registers(struct cursor *body, uint64_t mask, struct record_sample *sample)
+{
+	sample->registers_abi = (uint32_t)cursor_u64(body);
+	if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	sample->registers_mask = mask;
+	sample->registers = cursor_take_array(body, n_bits(mask), 8);
+}
+
+static void read_stack(struct cursor *body, struct record_sample *sample)
+{
+	sample->stack_limit_bytes = cursor_u64(body);
+	if (sample->stack_limit_bytes == 0)
+		return;
+	sample->stack = take_aligned(body, sample->stack_limit_bytes);
+	sample->stack_bytes = cursor_u64(body);
+	if (sample->stack_bytes > sample->stack_limit_bytes)
+		cursor_fail(body);
+}
+
+/* Nothing after the cgroup's id is of use, so fields that later kernels add do no harm. */
+static uint64_t read_cgroup_id(struct cursor *body, const struct decoder *decoder)
+{
+	const uint64_t type = decoder->sample_type;
+
+	u64_if(body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+	u64_if(body, type & PERF_SAMPLE_DATA_SRC);
+	u64_if(body, type & PERF_SAMPLE_TRANSACTION);
+	if (u64_if(body, type & PERF_SAMPLE_REGS_INTR) != PERF_SAMPLE_REGS_ABI_NONE)
+		cursor_take_array(body, n_bits(decoder->interrupt_registers_mask), 8);
+	u64_if(body, type & PERF_SAMPLE_PHYS_ADDR);
+	return cursor_u64(body);
+}
+
+static void read_sample(const struct decoder *decoder, uint16_t mode, struct cursor *body,
+                        struct record *record)
+{
+	struct record_sample *sample = &record->sample;
+	const uint64_t type = decoder->sample_type;
+
+	record->type = RECORD_SAMPLE;
+	sample->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+	sample->in_guest = mode == PERF_RECORD_MISC_HYPERVISOR ||
+	                   mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	                   mode == PERF_RECORD_MISC_GUEST_USER;
+
+	u64_if(body, type & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = u64_if(body, type & PERF_SAMPLE_IP);
+	if (type & PERF_SAMPLE_TID)
+		read_task(body, record);
+	record->time_ns = u64_if(body, type & PERF_SAMPLE_TIME);
+	u64_if(body, type & PERF_SAMPLE_ADDR);
+	u64_if(body, type & PERF_SAMPLE_ID);
+	u64_if(body, type & PERF_SAMPLE_STREAM_ID);
+	if (type & PERF_SAMPLE_CPU)
+		read_cpu(body, record);
+	sample->value = type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : decoder->period;
+
+	if (type & PERF_SAMPLE_READ)
+		skip_counts(body, decoder->read_format);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		read_chain(body, sample);
+	if (type & PERF_SAMPLE_RAW)
+		take_aligned(body, cursor_u32(body));
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		read_branches(body, decoder->branch_sample_type, sample);
+	if (type & PERF_SAMPLE_REGS_USER)
+		read_registers(body, decoder->registers_mask, sample);
+	if (type & PERF_SAMPLE_STACK_USER)
+		read_stack(body, sample);
+	if (type & PERF_SAMPLE_CGROUP)
+		sample->cgroup_id = read_cgroup_id(body, decoder);
+}
+
+static void read_trailer(const struct decoder *decoder, struct cursor *body, struct record *record)
+{
+	const uint64_t type = decoder->sample_id_all ? decoder->sample_type : 0;
+	struct cursor trailer = split_trailer(decoder, body);
+
+	if (type & PERF_SAMPLE_TID)
+		read_task(&trailer, record);
+	record->time_ns = u64_if(&trailer, type & PERF_SAMPLE_TIME);
+	u64_if(&trailer, type & PERF_SAMPLE_ID);
+	u64_if(&trailer, type & PERF_SAMPLE_STREAM_ID);
+	if (type & PERF_SAMPLE_CPU)
+		read_cpu(&trailer, record);
+}
+
+static const char *read_build_id(struct decoder *decoder, struct cursor *body)
+{
+	size_t size = cursor_u8(body);
+
+	cursor_take(body, 3);
+	const uint8_t *bytes = cursor_take(body, DECODE_MAX_BUILD_ID_BYTES);
+	if (!bytes || size == 0 || size > DECODE_MAX_BUILD_ID_BYTES)
+		return NULL;
+	for (size_t i = 0; i < size; i++)
+		(void)snprintf(decoder->build_id + 2 * i, 3, "%02x", bytes[i]);
+	return decoder->build_id;
+}
+
+static void read_inode(struct cursor *body, struct record_mmap *mapping)
+{
+	uint32_t major = cursor_u32(body);
+	uint32_t minor = cursor_u32(body);
+
+	mapping->device = makedev(major, minor);
+	mapping->inode = cursor_u64(body);
+	cursor_u64(body);
+}
+
+/* Returns whether the mapping holds code of this machine, rather than data or a guest's. */
+static bool read_mapping(struct decoder *decoder, const struct perf_event_header *header,
+                         struct cursor *body, struct record *record)
+{
+	const uint16_t mode = header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct record_mmap *mapping = &record->mmap;
+
+	record->type = RECORD_MMAP;
+	read_task(body, record);
+	mapping->start = cursor_u64(body);
+	mapping->size_bytes = cursor_u64(body);
+	mapping->offset = cursor_u64(body);
+	mapping->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+	if (header->type == PERF_RECORD_MMAP2) {
+		if (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+			mapping->build_id = read_build_id(decoder, body);
+		else
+			read_inode(body, mapping);
+		cursor_u64(body);
+	}
+	mapping->path = cursor_string(body);
+	return !(header->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+	       mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER;
+}
+
+static void read_fork_or_exit(struct cursor *body, struct record *record)
+{
+	record->pid = cursor_u32(body);
+	record->fork.parent_pid = cursor_u32(body);
+	record->tid = cursor_u32(body);
+	record->fork.parent_tid = cursor_u32(body);
+
+	uint64_t time_ns = cursor_u64(body);
+	if (record->time_ns == 0)
+		record->time_ns = time_ns;
+}
+
+static void read_ksymbol(struct cursor *body, struct record *record)
+{
+	record->type = RECORD_KSYMBOL;
+	record->ksymbol.start = cursor_u64(body);
+	record->ksymbol.size_bytes = cursor_u32(body);
+	cursor_u16(body);
+	record->ksymbol.is_removed = cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	record->ksymbol.name = cursor_string(body);
+}
+
+/* Returns whether the record is of use. */
+static bool read_other(struct decoder *decoder, const struct perf_event_header *header,
+                       struct cursor *body, struct record *record)
+{
+	struct cursor whole = *body;
+
+	read_trailer(decoder, body, record);
+	switch (header->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return read_mapping(decoder, header, body, record);
+	case PERF_RECORD_COMM:
+		record->type = RECORD_COMM;
+		read_task(body, record);
+		record->comm.name = cursor_string(body);
+		record->comm.is_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
+		return true;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		record->type = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+		read_fork_or_exit(body, record);
+		return true;
+	case PERF_RECORD_CGROUP:
+		record->type = RECORD_CGROUP;
+		record->cgroup.id = cursor_u64(body);
+		record->cgroup.path = cursor_string(body);
+		return true;
+	case PERF_RECORD_KSYMBOL:
+		read_ksymbol(body, record);
+		return true;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		record->type = RECORD_LOST;
+		u64_if(body, header->type == PERF_RECORD_LOST);
+		record->lost.n_records = cursor_u64(body);
+		return true;
+	case PERF_RECORD_THROTTLE:
+		record->type = RECORD_THROTTLE;
+		return true;
+	default:
+		/* perf's own records have no trailer, and are not malformed for that. */
+		*body = whole;
+		return false;
+	}
+}
+
+int decode_record(struct decoder *decoder, const struct perf_event_header *header,
+                  struct record *ret)
+{
+	struct cursor body = body_of(header);
+	bool is_of_use = true;
+
+	memset(ret, 0, sizeof(*ret));
+	ret->pid = ret->tid = RECORD_NO_TASK;
+	if (header->type == PERF_RECORD_SAMPLE)
+		read_sample(decoder, header->misc & PERF_RECORD_MISC_CPUMODE_MASK, &body, ret);
+	else
+		is_of_use = read_other(decoder, header, &body, ret);
+	return body.failed ? -EBADMSG : is_of_use;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Turns the kernel's records into `struct record`. Their layout depends on the attributes of the
+ * event that wrote them, and any attributes will do, so that rings and perf.data files share this
+ * code. The bytes are untrusted. The caller has only to see to it that a record is aligned to 8
+ * bytes, and that the `size` bytes that its header claims can be read.
+ */
+
+#include "daemon/sampler/record.h"
+
+#define DECODE_MAX_BUILD_ID_BYTES 20
+
+struct decoder {
+	uint64_t sample_type;
+	uint64_t read_format;
+	uint64_t branch_sample_type;
+	uint64_t registers_mask;
+	uint64_t interrupt_registers_mask;
+	uint64_t period; /* the value of a sample that carries none */
+	bool sample_id_all;
+	char build_id[2 * DECODE_MAX_BUILD_ID_BYTES + 1]; /* of the latest mapping */
+};
+
+/* An attribute from an older file must have been filled up with zeroes. */
+struct decoder decoder_make(const struct perf_event_attr *attr);
+
+/*
+ * The id of the event that wrote a record, or 0. Where events differ in their attributes, the id
+ * is still in the same place for all, so the decoder of any of them finds it.
+ */
+uint64_t decode_id(const struct decoder *decoder, const struct perf_event_header *header);
+
+/* A record's time, or 0 if it has none. */
+uint64_t decode_time(const struct decoder *decoder, const struct perf_event_header *header);
+
+/*
+ * Returns 1, or 0 for a kind of record that profd has no use for, or -EBADMSG. What the record
+ * does not carry is 0, but a missing pid and tid are RECORD_NO_TASK. `sample.event` is left to the
+ * caller. PERF_RECORD_LOST and PERF_RECORD_LOST_SAMPLES both become RECORD_LOST.
+ */
+int decode_record(struct decoder *decoder, const struct perf_event_header *header,
+                  struct record *ret);
