@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Varlink on a Unix stream socket, for both ends: JSON objects, each ended by a NUL, with
+ * descriptors attached to the first byte of their message. Nothing here waits.
+ */
+
+#include "common/error.h"
+#include "common/io.h"
+#include "common/json_read.h"
+#include "common/json_write.h"
+
+#define VARLINK_CONTROL "io.profd.Control"
+#define VARLINK_MAX_DEPTH 16
+
+/*
+ * The codes that stand for the errors of io.profd.Control, at both ends. No system call of profd's
+ * gives the last four, so an ENOENT from the kernel is never taken for a missing session. Every
+ * other code travels as Failed, and arrives as VARLINK_FAILED.
+ */
+enum {
+	VARLINK_FAILED = -EREMOTEIO,
+	VARLINK_INVALID_ARGUMENT = -EINVAL,
+	VARLINK_NO_SUCH_SESSION = -ENOKEY,
+	VARLINK_SESSION_EXISTS = -ENOTUNIQ,
+	VARLINK_WRONG_STATE = -EBADFD,
+	VARLINK_PERMISSION_DENIED = -EKEYREJECTED,
+};
+
+const char *varlink_error_name(int code);
+int varlink_error_code(const char *name);
+
+struct varlink {
+	int fd;
+	size_t max_message_bytes; /* of those that arrive */
+	bool accepts_fds;
+
+	struct buffer input;
+	size_t n_taken;   /* bytes of the input that were handed out */
+	size_t n_scanned; /* the input has no NUL from n_taken up to here */
+	struct io_fds input_fds;
+	size_t input_fds_at; /* an offset within the message that they came with */
+
+	struct buffer output;
+	size_t n_sent;
+	struct io_fds output_fds;
+};
+
+/* Takes over `fd`, which is non-blocking. */
+void varlink_init(struct varlink *varlink, int fd, size_t max_message_bytes, bool accepts_fds);
+void varlink_deinit(struct varlink *varlink);
+
+/*
+ * Gives the next message, reading if it has to. The caller owns *ret and *ret_fds. Fails with
+ * -EAGAIN if it has not all arrived; any other failure is final, and -ECONNRESET is the end.
+ */
+int varlink_receive(struct varlink *varlink, json_object **ret, struct io_fds *ret_fds,
+                    struct error *err);
+
+/* Queues a message, with copies of `fds`, which may be NULL. The one before it has been sent. */
+int varlink_queue(struct varlink *varlink, json_object *message, const struct io_fds *fds);
+
+/* Sends what is queued. Fails with -EAGAIN if some is left. */
+int varlink_flush(struct varlink *varlink);
+
+static inline bool varlink_is_sending(const struct varlink *varlink)
+{
+	return varlink->output.n > 0;
+}

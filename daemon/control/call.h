@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What a method's handler sees. A client's calls are handled one at a time, in order.
+ *
+ *	static int handle_reset(void *context, struct call *call, struct error *err)
+ *	{
+ *		struct json_reader reader = json_reader_make(call_parameters(call), err);
+ *		const char *name = json_require_text(&reader, "name");
+ *		int r = json_reader_finish(&reader);
+ *		return r < 0 ? r : sessions_reset(context, name, err);
+ *	}
+ */
+
+#include <sys/types.h>
+
+#include "common/varlink.h"
+#include "daemon/control/access.h"
+
+struct call;
+
+/* What a handler returns, unless it fails with a code of common/varlink.h and a message. */
+enum {
+	CALL_DONE = 0,      /* call_reply() is sent now */
+	CALL_LATER = 1,     /* the handler keeps the call, and owes it one call_finish() */
+	CALL_UNTIL_NEXT = 2 /* the same, but the client's next call sends the reply as it stands */
+};
+
+struct method {
+	const char *name; /* without the interface's */
+	enum access access;
+	int (*handle)(void *context, struct call *call, struct error *err);
+};
+
+struct interface {
+	const char *name;
+	const char *description; /* static const char text[] = { #include "X.varlink.inc" 0 }; */
+	const struct method *methods;
+	size_t n_methods;
+};
+
+/* An object, which lives as long as the call. */
+json_object *call_parameters(const struct call *call);
+
+/* The process that connected, or that made the private socket pair. */
+pid_t call_peer_pid(const struct call *call);
+
+/* The caller owns the descriptor. Negative if there is none; only a private profd accepts any. */
+int call_take_fd(struct call *call, size_t index);
+
+/* The reply's parameters: an object for the handler to fill. */
+json_object *call_reply(struct call *call);
+
+/* Sends a copy of `fd` with the reply. */
+int call_reply_fd(struct call *call, int fd, struct error *err);
+
+/*
+ * Answers a call that was kept: with its reply if `code` is not negative, or else with an error.
+ * Frees the call, also if the client or the server has gone. It never runs another handler, and may
+ * be called from the call's own, which then returns CALL_LATER.
+ */
+void call_finish(struct call *call, int code, const struct error *err);
