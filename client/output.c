@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/output.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio_ext.h>
+#include <sys/stat.h>
+
+#include "common/io.h"
+
+#define FILE_OPTION \
+	{ \
+		"output", 'o', "FILE", "Write to FILE instead of standard output", option_text, \
+			offsetof(struct output_settings, path) \
+	}
+
+const struct option_spec output_file_options[] = { FILE_OPTION, { 0 } };
+
+const struct option_spec output_table_options[] = {
+	FILE_OPTION,
+	{ "json", 0, NULL, "Print JSON instead of a table", option_flag,
+	  offsetof(struct output_settings, json) },
+	{ "limit", 0, "N", "Print at most N rows; 0 for all", option_count,
+	  offsetof(struct output_settings, limit) },
+	{ 0 },
+};
+
+/* A signal handler can be given its argument in no other way. */
+static const char *volatile unfinished_path;
+
+static void remove_unfinished(int number)
+{
+	if (unfinished_path)
+		(void)unlink(unfinished_path);
+	(void)raise(number);
+}
+
+static void do_nothing(int number)
+{
+}
+
+/* Leaves alone a signal that the command handles, or that its parent had ignored. */
+static void handle_if_fatal(int number, struct sigaction action)
+{
+	struct sigaction old;
+
+	if (sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+		(void)sigaction(number, &action, NULL);
+}
+
+static void guard_unfinished(const char *path)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE };
+
+	unfinished_path = path;
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
+		handle_if_fatal(fatal[i], (struct sigaction){ .sa_handler = remove_unfinished,
+		                                              .sa_flags = SA_RESETHAND });
+	/* So that a write past RLIMIT_FSIZE fails. Unlike SIG_IGN, children do not inherit it. */
+	handle_if_fatal(SIGXFSZ, (struct sigaction){ .sa_handler = do_nothing });
+}
+
+static mode_t new_file_mode(void)
+{
+	mode_t mask = umask(0);
+
+	umask(mask);
+	return 0666 & ~mask;
+}
+
+/* `old` describes the file to be replaced, if there is one. Returns a descriptor. */
+static int open_temporary(struct output *output, const char *path, const struct stat *old)
+{
+	/* A symbolic link stays, and the file that it leads to is replaced. */
+	output->path = old ? realpath(path, NULL) : strdup(path);
+	if (!output->path || (old && access(path, W_OK) < 0))
+		return error_last();
+
+	char *name;
+	int folder_length = (int)(basename(output->path) - output->path);
+	if (asprintf(&name, "%.*s.profctl-XXXXXX", folder_length, output->path) < 0)
+		return -ENOMEM;
+
+	CLEANUP_FREE char *temporary_path = name;
+	CLEANUP_FD int fd = mkostemp(temporary_path, O_CLOEXEC);
+	if (fd < 0)
+		return error_last();
+	output->temporary_path = TAKE_PTR(temporary_path);
+	guard_unfinished(output->temporary_path);
+
+	/* Not every file system has modes; the file then keeps the one that it was given. */
+	(void)fchmod(fd, old ? old->st_mode & 0777 : new_file_mode());
+	return TAKE_FD(fd);
+}
+
+static bool is_standard_output(const struct stat *status)
+{
+	struct stat standard;
+
+	return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == status->st_dev &&
+	       standard.st_ino == status->st_ino;
+}
+
+static int open_descriptor(struct output *output, const char *path)
+{
+	struct stat status;
+	int fd;
+
+	if (path && stat(path, &status) < 0)
+		return errno == ENOENT ? open_temporary(output, path, NULL) : error_last();
+
+	if (!path || is_standard_output(&status))
+		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	else if (S_ISREG(status.st_mode))
+		return open_temporary(output, path, &status);
+	else
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? error_last() : fd;
+}
+
+/* stdio remembers that a write failed, but not why. */
+static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
+{
+	struct output *output = cookie;
+
+	if (output->failure == 0)
+		output->failure = io_write_all(output->fd, bytes, size);
+	return output->failure < 0 ? 0 : (ssize_t)size;
+}
+
+int output_open(struct output *output, const char *path, enum output_kind kind, struct error *err)
+{
+	if (path && strcmp(path, "-") == 0)
+		path = NULL;
+	*output = (struct output){ .name = path ?: "standard output" };
+
+	CLEANUP_FD int fd = open_descriptor(output, path);
+	if (fd < 0)
+		return error_system(err, fd, "cannot write to %s", output->name);
+
+	output->is_terminal = isatty(fd);
+	if (output->is_terminal && kind == OUTPUT_BINARY)
+		return error_set(err, -ENOTTY,
+		                 "binary data is not written to a terminal: use -o FILE or a pipe");
+
+	output->file = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_bytes });
+	if (!output->file)
+		return error_no_memory(err);
+	(void)__fsetlocking(output->file, FSETLOCKING_BYCALLER);
+	output->fd = TAKE_FD(fd);
+	return 0;
+}
+
+static int output_close(struct output *output)
+{
+	(void)fclose(TAKE_PTR(output->file));
+	if (close(TAKE_FD(output->fd)) < 0 && output->failure == 0)
+		return error_last();
+	return output->failure;
+}
+
+int output_commit(struct output *output, struct error *err)
+{
+	(void)fflush(output->file);
+
+	/* Or else a power cut could leave neither the old contents nor the new. */
+	bool replaces = output->temporary_path && access(output->path, F_OK) == 0;
+	if (replaces && output->failure == 0 && fdatasync(output->fd) < 0)
+		output->failure = error_last();
+
+	int r = output_close(output);
+	if (r == 0 && output->temporary_path && rename(output->temporary_path, output->path) < 0)
+		r = error_last();
+	if (r < 0)
+		return error_system(err, r, "cannot write to %s", output->name);
+
+	unfinished_path = NULL;
+	free(TAKE_PTR(output->temporary_path));
+	return 0;
+}
+
+void output_deinit(struct output *output)
+{
+	if (output->file)
+		(void)output_close(output);
+	if (output->temporary_path) {
+		(void)unlink(output->temporary_path);
+		unfinished_path = NULL;
+	}
+	free(output->temporary_path);
+	free(output->path);
+	*output = (struct output){ 0 };
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Where a command's data goes: standard output, or a file that appears whole or not at all. Until
+ * output_commit(), a regular file is written under a temporary name, which output_deinit() and a
+ * fatal signal remove. Devices and FIFOs are written in place. One output may be open at a time.
+ */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "client/options.h"
+
+/* A zeroed one is closed. It must not move while it is open. */
+struct output {
+	FILE *file; /* write here without checking: output_commit() reports the first failure */
+	int fd;     /* or write here instead */
+	bool is_terminal;
+	const char *name;
+	int failure;
+	char *path;
+	char *temporary_path;
+};
+
+enum output_kind {
+	OUTPUT_TEXT,
+	OUTPUT_BINARY, /* refused if it would reach a terminal */
+};
+
+/* `path` is NULL or "-" for standard output, and must outlive the output. */
+int output_open(struct output *output, const char *path, enum output_kind kind, struct error *err);
+int output_commit(struct output *output, struct error *err);
+void output_deinit(struct output *output);
+DEFINE_DEINIT(struct output, output_deinit);
+
+struct output_settings {
+	const char *path;
+	bool json;
+	uint64_t limit; /* 0 for none; left as it was if the option is absent */
+};
+
+/* These fill a struct output_settings. */
+extern const struct option_spec output_file_options[];  /* -o */
+extern const struct option_spec output_table_options[]; /* -o, --json, --limit */

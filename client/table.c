@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/table.h"
+
+#include <stdarg.h>
+
+#include "client/terminal.h"
+#include "common/text.h"
+
+#define GAP 2
+#define MIN_WIDTH 10
+#define ELLIPSIS "…"
+
+void table_deinit(struct table *table)
+{
+	ARRAY_FOREACH(cell, &table->cells)
+		free(*cell);
+	array_deinit(&table->cells);
+	array_deinit(&table->columns);
+}
+
+void table_add_column(struct table *table, const char *title, enum column_kind kind)
+{
+	if (array_push(&table->columns, (struct table_column){ .kind = kind }) < 0)
+		table->is_out_of_memory = true;
+	table_add(table, "%s", title);
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+	va_list arguments;
+	char *raw, *cell = NULL;
+
+	va_start(arguments, format);
+	if (vasprintf(&raw, format, arguments) >= 0) {
+		cell = text_escape(raw);
+		free(raw);
+	}
+	va_end(arguments);
+
+	if (!cell || array_push(&table->cells, cell) < 0) {
+		table->is_out_of_memory = true;
+		free(cell);
+	}
+}
+
+/* Takes from the widest column that can give, so that short ones stay whole. */
+static void table_fit(struct table *table, size_t available)
+{
+	size_t total = GAP * (table->columns.n - 1);
+
+	ARRAY_FOREACH(column, &table->columns)
+		total += column->width;
+
+	for (; total > available; total--) {
+		struct table_column *widest = NULL;
+
+		ARRAY_FOREACH(column, &table->columns)
+			if (column->kind >= COLUMN_TEXT && column->width > MIN_WIDTH &&
+			    (!widest || column->width > widest->width))
+				widest = column;
+		if (!widest)
+			return;
+		widest->width--;
+	}
+}
+
+/* Drops, in place, what stands between each outermost pair of brackets. */
+static void empty_brackets(char *name, char open, char close)
+{
+	char *out = name;
+
+	for (const char *in = name; *in;) {
+		bool is_operator = out - name >= 8 && memcmp(out - 8, "operator", 8) == 0;
+		size_t n_kept = is_operator ? MAX(strspn(in, "<>="), 1) : 1;
+		bool opens = *in == open && !is_operator;
+
+		memmove(out, in, n_kept);
+		out += n_kept;
+		in += n_kept;
+		if (!opens)
+			continue;
+
+		const char *end = in;
+		for (size_t depth = 1; *end; end++) {
+			depth += (*end == open) - (*end == close);
+			if (depth == 0)
+				break;
+		}
+		/* Rust's `<T as Trait>::f` and Go's `p.(*T).f` name their type in brackets. */
+		if (*end && out - name > 1 && !strchr(" .", out[-2]))
+			in = end;
+	}
+	*out = '\0';
+}
+
+static void print_cell(FILE *file, const struct table_column *column, char *text, bool is_last)
+{
+	if (column->kind == COLUMN_SYMBOL && terminal_text_width(text) > column->width)
+		empty_brackets(text, '<', '>');
+	if (column->kind == COLUMN_SYMBOL && terminal_text_width(text) > column->width)
+		empty_brackets(text, '(', ')');
+
+	size_t width = terminal_text_width(text);
+	if (column->kind == COLUMN_NUMBER) {
+		(void)fprintf(file, "%*s%s", (int)(column->width - width), "", text);
+		return;
+	}
+
+	if (width <= column->width) {
+		(void)fputs(text, file);
+	} else if (column->kind == COLUMN_PATH) {
+		text += terminal_text_prefix(text, width - column->width + 1);
+		(void)fprintf(file, ELLIPSIS "%s", text);
+		width = terminal_text_width(text) + 1;
+	} else {
+		text[terminal_text_prefix(text, column->width - 1)] = '\0';
+		(void)fprintf(file, "%s" ELLIPSIS, text);
+		width = terminal_text_width(text) + 1;
+	}
+	if (!is_last && width < column->width)
+		(void)fprintf(file, "%*s", (int)(column->width - width), "");
+}
+
+static void print_row(const struct table *table, size_t first, FILE *file)
+{
+	char **cells = table->cells.items + first;
+	size_t n = MIN(table->columns.n, table->cells.n - first);
+
+	while (n > 0 && !*cells[n - 1])
+		n--;
+	for (size_t i = 0; i < n; i++) {
+		(void)fprintf(file, "%*s", i > 0 ? GAP : 0, "");
+		print_cell(file, &table->columns.items[i], cells[i], i == n - 1);
+	}
+}
+
+int table_print(struct table *table, struct output *output, struct error *err)
+{
+	bool has_style = output->is_terminal && terminal_allows_style();
+
+	if (table->is_out_of_memory)
+		return error_no_memory(err);
+	if (table->columns.n == 0)
+		return 0;
+
+	for (size_t i = 0; i < table->cells.n; i++) {
+		struct table_column *column = &table->columns.items[i % table->columns.n];
+		size_t width = terminal_text_width(table->cells.items[i]);
+
+		column->width = MAX(column->width, width);
+	}
+	if (output->is_terminal)
+		table_fit(table, terminal_width(output->fd));
+
+	for (size_t first = 0; first < table->cells.n; first += table->columns.n) {
+		bool is_bold = has_style && first == 0;
+
+		(void)fputs(is_bold ? TERMINAL_BOLD : "", output->file);
+		print_row(table, first, output->file);
+		(void)fputs(is_bold ? TERMINAL_PLAIN "\n" : "\n", output->file);
+	}
+	return 0;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What a terminal can show, and how much room text takes on it. */
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TERMINAL_BOLD "\033[1m"
+#define TERMINAL_PLAIN "\033[0m"
+
+/* False if NO_COLOR is set, or the terminal is dumb. */
+bool terminal_allows_style(void);
+
+/* In columns; 80 if the terminal does not say. */
+size_t terminal_width(int fd);
+
+/* The text has been escaped. */
+size_t terminal_text_width(const char *text);
+
+/* The length in bytes of the longest start of the text that fits in `width` columns. */
+size_t terminal_text_prefix(const char *text, size_t width);
