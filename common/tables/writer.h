@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Counts one session's samples into shared memory, for the rolling window and since the start.
+ * Readers see nothing of a sample until the next publication, and then all of it, so that the
+ * tables always add up. One thread owns a writer. It reads no clock: all times are passed in.
+ */
+
+#include "common/cleanup.h"
+#include "common/error.h"
+#include "common/profile/model.h"
+
+struct tables_writer;
+
+/* How many rows each table can hold, beside [other]. A member that is 0 takes its default. */
+struct tables_limits {
+	uint32_t n_processes;
+	uint32_t n_process_dsos;
+	uint32_t n_dsos;
+	uint32_t n_functions;
+	uint32_t n_services;
+	uint32_t string_bytes;
+};
+
+/* Everything is copied. */
+struct tables_settings {
+	const char *session;
+	const struct profile_host *host;
+	const struct profile_event *events; /* unsupported ones too */
+	size_t n_events;
+	uint64_t start_ns;
+	uint64_t start_wall_ns;
+	struct tables_limits limits;
+};
+
+/*
+ * A key is any number that stands for what the pointer beside it describes, and changes when that
+ * does. What the pointers lead to is read only when a row is made.
+ */
+struct tables_sample {
+	uint64_t time_ns; /* need not be in order */
+	uint32_t event;   /* an index into the settings' events */
+	uint32_t cpu;
+	uint64_t value;
+	enum stack_state stack_state;
+	uint64_t process_key;
+	const struct profile_process *process;
+	uint64_t file_key;
+	const struct profile_file *file;
+	uint64_t function_key; /* need only differ from those of the file's other functions */
+	const char *function;
+};
+
+int tables_writer_new(const struct tables_settings *settings, struct tables_writer **ret,
+                      struct error *err);
+
+/* Readers that still hold the descriptor keep the last publication, marked as closed. */
+void tables_writer_free(struct tables_writer *writer);
+DEFINE_CLEANUP(struct tables_writer *, tables_writer_free);
+
+/* The descriptor to hand out, which allows only reading. It stays the writer's. */
+int tables_writer_fd(const struct tables_writer *writer);
+
+/* Cannot fail: what finds no room counts as [other]. */
+void tables_writer_add(struct tables_writer *writer, const struct tables_sample *sample);
+
+/* `tally` holds what is new since the last one for this event. */
+void tables_writer_add_tally(struct tables_writer *writer, uint64_t time_ns, uint32_t event,
+                             const struct profile_tally *tally);
+
+/* Shows readers all that was added, and moves the window's end. Costs as much as has changed. */
+void tables_writer_publish(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns);
+
+/* Empties the tables, as if the session had started now. The descriptor stays the same. */
+void tables_writer_reset(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns);
