@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Streams a profile from a file or a pipe, a batch of rows at a time, in the memory of one
+ * segment's dictionaries. The input is untrusted, but what comes out is safe to follow: every id
+ * is inside its dictionary, every event inside the header, a path's parent is below its own id,
+ * and no string is NULL. Damage is skipped, with a warning, and what it hid reads as unknown.
+ *
+ *	while ((r = profile_reader_next(reader, &batch, err)) > 0)
+ *		for (size_t i = 0; i < batch.n_samples; i++) ...
+ */
+
+#include "common/array.h"
+#include "common/error.h"
+#include "common/profile/rows.h"
+#include "common/warnings.h"
+
+struct profile_function {
+	const char *name;
+	uint32_t file;
+};
+
+struct profile_frame {
+	uint64_t address; /* relative to the function's file */
+	uint32_t function;
+};
+
+struct profile_path {
+	uint32_t parent; /* 0 at the root */
+	uint32_t frame;  /* the leaf */
+	uint16_t depth;  /* frames, at most PROFILE_MAX_DEPTH; 0 for the path 0 */
+	bool is_damaged; /* its root is missing; its samples have STACK_UNKNOWN */
+};
+
+struct profile_thread {
+	const char *name;
+	uint32_t process;
+	uint32_t tid; /* 0 in merged rows */
+};
+
+/*
+ * The dictionaries are indexed by id. Entry 0 always exists and is named PROFILE_UNKNOWN. They grow
+ * and move from batch to batch, but an entry never changes, and strings stay where they are until
+ * the next segment. So a user can keep arrays from these ids to its own, and fill them on demand.
+ */
+struct profile_segment {
+	struct profile_header header;
+	ARRAY(struct profile_file) files;
+	ARRAY(struct profile_function) functions;
+	ARRAY(struct profile_frame) frames;
+	ARRAY(struct profile_path) paths;
+	ARRAY(struct profile_process) processes;
+	ARRAY(struct profile_thread) threads;
+};
+
+/*
+ * The rows that belong to the range. An interval or a wait that crosses its edge is cut there,
+ * with its tallies in proportion, so that adjacent ranges add up. Merged rows cannot be cut: those
+ * that overlap the range come whole, with their intervals, and `extent` then reaches beyond it.
+ */
+struct profile_batch {
+	const struct profile_segment *segment;
+	bool is_new_segment; /* earlier ids are void. Every segment has such a batch, even if empty
+	                      */
+	struct profile_range extent; /* of these rows, or PROFILE_NO_TIME */
+
+	const struct profile_sample *samples;
+	size_t n_samples;
+	const struct profile_call *calls;
+	size_t n_calls;
+	const struct profile_branch *branches;
+	size_t n_branches;
+	const struct profile_interval *intervals;
+	size_t n_intervals;
+};
+
+struct profile_source {
+	int fd;           /* borrowed; read from its present position */
+	const char *name; /* for messages; borrowed */
+	bool is_stored; /* from the store: it may be growing, and if unreadable is only a warning */
+};
+
+struct profile_reader;
+
+/* `warnings` is borrowed, and may be NULL. */
+int profile_reader_new(const struct profile_source *source, struct profile_range range,
+                       struct warnings *warnings, struct profile_reader **ret, struct error *err);
+void profile_reader_free(struct profile_reader *reader);
+DEFINE_CLEANUP(struct profile_reader *, profile_reader_free);
+
+/*
+ * Returns 1 with a batch that lasts until the next call, or 0 at the end. Fails with -EBADMSG if
+ * the input is no profile, and -EPROTONOSUPPORT if it is of a later version. Messages name the
+ * source.
+ */
+int profile_reader_next(struct profile_reader *reader, struct profile_batch *ret,
+                        struct error *err);
+
+/* The bytes consumed so far, for showing progress. */
+uint64_t profile_reader_position(const struct profile_reader *reader);

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What a profile's writer takes and its reader gives. Threads, paths and frames are ids in the
+ * segment's dictionaries, where 0 means unknown; `event` is an index into the header's events.
+ * A writer takes times on its caller's clock, and a reader gives nanoseconds since 1970.
+ */
+
+#include "common/profile/model.h"
+
+#define PROFILE_NO_CPU UINT32_MAX
+
+/* From `since_ns` up to, and not including, `until_ns`. */
+struct profile_range {
+	uint64_t since_ns;
+	uint64_t until_ns;
+};
+
+#define PROFILE_ALL_TIME ((struct profile_range){ .until_ns = UINT64_MAX })
+#define PROFILE_NO_TIME ((struct profile_range){ .since_ns = UINT64_MAX })
+
+struct profile_header {
+	const char *session;
+	struct profile_host host;
+	const struct profile_event *events; /* the unsupported ones too */
+	size_t n_events;
+};
+
+/*
+ * One sample or, if `span_ns` is not 0, a merged row: the sum of the samples of one process and
+ * call path that were taken within `span_ns` from `time_ns`. Merging leaves PROFILE_NO_CPU, and a
+ * thread with tid 0 and no name.
+ */
+struct profile_sample {
+	uint64_t time_ns;
+	uint64_t span_ns;
+	uint64_t count; /* 1 for a sample; 0 for the rest of a wait that is counted elsewhere */
+	uint64_t value;
+	uint32_t thread;
+	uint32_t cpu;
+	uint32_t event;
+	uint32_t path;
+	enum stack_state state;
+	bool is_wait; /* the value is a wait, in nanoseconds, that starts at time_ns */
+};
+
+/* A call that was really observed. The path ends in the function that was called. */
+struct profile_call {
+	uint64_t time_ns;
+	uint64_t duration_ns;
+	uint32_t thread;
+	uint32_t event;
+	uint32_t path;
+	uint32_t flags; /* enum call_flags */
+	uint32_t depth;
+};
+
+struct profile_branch {
+	uint64_t time_ns;
+	uint32_t thread;
+	uint32_t cpu;
+	uint32_t event;
+	uint32_t from_frame;
+	uint32_t to_frame;
+	uint32_t type;  /* as docs/profile-format.md lists them */
+	uint32_t flags; /* enum branch_flags */
+};
+
+/* A time during which the session was sampling. What no interval covers is a gap. */
+struct profile_interval {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	const struct profile_tally *tallies; /* one for each of the header's events */
+
+	/* The time and span of the merged rows that belong to it; both 0 if they are not merged. */
+	uint64_t merged_time_ns;
+	uint64_t merged_span_ns;
+};
+
+static inline bool profile_range_is_empty(struct profile_range range)
+{
+	return range.since_ns >= range.until_ns;
+}
+
+static inline bool profile_range_overlaps(struct profile_range a, struct profile_range b)
+{
+	return a.since_ns < b.until_ns && b.since_ns < a.until_ns;
+}
+
+/* Widens a range, which may start as PROFILE_NO_TIME, so that it includes another. */
+static inline void profile_range_include(struct profile_range *range, struct profile_range other)
+{
+	if (other.since_ns < range->since_ns)
+		range->since_ns = other.since_ns;
+	if (other.until_ns > range->until_ns)
+		range->until_ns = other.until_ns;
+}
+
+/* The time that a row takes up: at least a nanosecond, so that it overlaps what contains it. */
+static inline struct profile_range profile_range_of(uint64_t time_ns, uint64_t length_ns)
+{
+	struct profile_range range = { .since_ns = time_ns };
+
+	if (__builtin_add_overflow(time_ns, length_ns ? length_ns : 1, &range.until_ns))
+		range.until_ns = UINT64_MAX;
+	return range;
+}
+
+static inline struct profile_range profile_sample_range(const struct profile_sample *sample)
+{
+	return profile_range_of(sample->time_ns, sample->is_wait ? sample->value : sample->span_ns);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Encodes a profile into memory, from where its owner takes the bytes; it does no I/O. Not
+ * thread-safe.
+ *
+ * Dictionary entries are interned by value: equal arguments give the same id, and ids count from 1.
+ * The id 0 means unknown. It is accepted everywhere, and is returned when memory or a limit has run
+ * out. Ids last until the next segment begins. Strings are copied, may be NULL for "", and are cut
+ * at PROFILE_MAX_STRING_BYTES.
+ *
+ * Rows may come in any order. Adding one cannot fail; profile_writer_flush() reports the failure.
+ */
+
+#include "common/array.h"
+#include "common/error.h"
+#include "common/profile/rows.h"
+
+struct profile_writer;
+
+enum profile_effort {
+	PROFILE_FAST,  /* little time and memory: for the daemon */
+	PROFILE_SMALL, /* for files that are written once and kept */
+};
+
+/* `wall_offset_ns` turns the rows' times into nanoseconds since 1970. The header is copied. */
+int profile_writer_new(const struct profile_header *header, int64_t wall_offset_ns,
+                       enum profile_effort effort, struct profile_writer **ret, struct error *err);
+void profile_writer_free(struct profile_writer *writer);
+DEFINE_CLEANUP(struct profile_writer *, profile_writer_free);
+
+uint32_t profile_writer_file(struct profile_writer *writer, const struct profile_file *file);
+uint32_t profile_writer_function(struct profile_writer *writer, uint32_t file, const char *name);
+
+/* `address` is relative to the function's file. */
+uint32_t profile_writer_frame(struct profile_writer *writer, uint32_t function, uint64_t address);
+
+/* The path `parent` (0 at the root) with one more frame at its leaf end. One hash lookup. */
+uint32_t profile_writer_path(struct profile_writer *writer, uint32_t parent, uint32_t frame);
+
+uint32_t profile_writer_process(struct profile_writer *writer,
+                                const struct profile_process *process);
+uint32_t profile_writer_thread(struct profile_writer *writer, uint32_t process, uint32_t tid,
+                               const char *name);
+
+void profile_writer_add_sample(struct profile_writer *writer, const struct profile_sample *sample);
+void profile_writer_add_call(struct profile_writer *writer, const struct profile_call *call);
+void profile_writer_add_branch(struct profile_writer *writer, const struct profile_branch *branch);
+
+/* The tallies are those of this interval alone. NULL stands for zeroes. */
+void profile_writer_add_interval(struct profile_writer *writer,
+                                 const struct profile_interval *interval);
+
+/*
+ * Encodes all that was added; full frames are encoded without being asked. After a failure, rows
+ * are dropped until the next segment.
+ */
+int profile_writer_flush(struct profile_writer *writer, struct error *err);
+
+/* Like profile_writer_flush(), but a segment to which nothing was added still gets its header. */
+int profile_writer_finish(struct profile_writer *writer, struct error *err);
+
+/* The whole frames encoded so far. The owner removes what it has written out. */
+struct buffer *profile_writer_output(struct profile_writer *writer);
+
+/*
+ * Begins a new segment, with empty dictionaries, and drops what was not flushed. The output stays.
+ * A NULL header keeps the present one, and then it cannot fail.
+ */
+int profile_writer_restart(struct profile_writer *writer, const struct profile_header *header,
+                           int64_t wall_offset_ns, struct error *err);
+
+/* The memory of this segment's dictionaries. The owner restarts when it is too much. */
+size_t profile_writer_size_bytes(const struct profile_writer *writer);
+
+/* The wall-clock times of this segment's encoded rows, or PROFILE_NO_TIME. */
+struct profile_range profile_writer_extent(const struct profile_writer *writer);
