@@ -20,7 +20,7 @@ void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
 /* Macros, so that the compiler and the analyser see which code is returned. */
 #define ERROR_RETURNING(code, action) \
 	({ \
-		const int code_ = (code); \
+		__attribute__((unused)) const int code_ = (code); \
 		action; \
 		code_; \
 	})
