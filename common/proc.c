@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/proc.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "common/io.h"
+#include "common/macro.h"
+
+int proc_read_status(uint32_t tid, struct buffer *status)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/%u/status", tid);
+	status->n = 0;
+	return io_read_file(AT_FDCWD, path, MIB, status);
+}
+
+const char *proc_status_field(const struct buffer *status, const char *name)
+{
+	char label[32];
+
+	/* The first line is the process's name, in which the kernel escapes newlines. */
+	int length = snprintf(label, sizeof(label), "\n%s:\t", name);
+	const char *found = strstr((const char *)status->items, label);
+	return found ? found + length : "";
+}
+
+uint32_t proc_status_number(const struct buffer *status, const char *name)
+{
+	const char *at = proc_status_field(status, name);
+	uint32_t number = 0;
+
+	while (proc_take_number(&at, &number))
+		;
+	return number;
+}
+
+bool proc_take_number(const char **at, uint32_t *ret)
+{
+	char *end;
+
+	*at += strspn(*at, " \t");
+	if (!isdigit((unsigned char)**at))
+		return false;
+	*ret = (uint32_t)strtoul(*at, &end, 10);
+	*at = end;
+	return true;
+}
