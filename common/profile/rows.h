@@ -7,6 +7,7 @@
  * A writer takes times on its caller's clock, and a reader gives nanoseconds since 1970.
  */
 
+#include "common/macro.h"
 #include "common/profile/model.h"
 
 #define PROFILE_NO_CPU UINT32_MAX
@@ -85,7 +86,7 @@ static inline bool profile_range_is_empty(struct profile_range range)
 
 static inline bool profile_range_overlaps(struct profile_range a, struct profile_range b)
 {
-	return a.since_ns < b.until_ns && b.since_ns < a.until_ns;
+	return MAX(a.since_ns, b.since_ns) < MIN(a.until_ns, b.until_ns);
 }
 
 /* Widens a range, which may start as PROFILE_NO_TIME, so that it includes another. */
@@ -111,3 +112,17 @@ static inline struct profile_range profile_sample_range(const struct profile_sam
 {
 	return profile_range_of(sample->time_ns, sample->is_wait ? sample->value : sample->span_ns);
 }
+
+static inline struct profile_range profile_interval_range(const struct profile_interval *interval)
+{
+	return profile_range_of(interval->start_ns, interval->end_ns - interval->start_ns);
+}
+
+/*
+ * These cut a row down to its part inside the range, or return false if it has none. The parts for
+ * adjacent ranges add up to the whole exactly. A wait is counted in the part where it starts. An
+ * interval's tallies, which must not be NULL, are shared out by time into `tallies`.
+ */
+bool profile_wait_cut(struct profile_sample *wait, struct profile_range range);
+bool profile_interval_cut(struct profile_interval *interval, size_t n_events,
+                          struct profile_range range, struct profile_tally *tallies);

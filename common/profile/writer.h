@@ -53,7 +53,7 @@ void profile_writer_add_interval(struct profile_writer *writer,
                                  const struct profile_interval *interval);
 
 /*
- * Encodes all that was added; full frames are encoded without being asked. After a failure, rows
+ * Encodes all that was added; full chunks are encoded without being asked. After a failure, rows
  * are dropped until the next segment.
  */
 int profile_writer_flush(struct profile_writer *writer, struct error *err);
@@ -61,7 +61,7 @@ int profile_writer_flush(struct profile_writer *writer, struct error *err);
 /* Like profile_writer_flush(), but a segment to which nothing was added still gets its header. */
 int profile_writer_finish(struct profile_writer *writer, struct error *err);
 
-/* The whole frames encoded so far. The owner removes what it has written out. */
+/* The whole chunks encoded so far. The owner removes what it has written out. */
 struct buffer *profile_writer_output(struct profile_writer *writer);
 
 /*

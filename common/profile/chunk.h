@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The unit in which a profile is written, checked and lost: an envelope with checksums, and two
+ * compressed messages. The envelope is a skippable zstd frame, so a profile is a valid zstd file.
+ */
+
+#include <protobuf-c/protobuf-c.h>
+#include <zstd.h>
+
+#include "common/array.h"
+#include "common/macro.h"
+#include "common/profile/rows.h"
+
+#define CHUNK_VERSION 1
+#define CHUNK_MAGIC "\x5d\x2a\x4d\x18\x38\0\0\0profd"
+#define CHUNK_MAGIC_BYTES (sizeof(CHUNK_MAGIC) - 1)
+#define CHUNK_ENVELOPE_BYTES 64
+
+/* The format's limits. */
+#define CHUNK_MAX_PART_BYTES (8 * MIB) /* compressed or not */
+#define CHUNK_MAX_ROWS 16384           /* of one table */
+#define SEGMENT_MAX_IDS (1U << 22)     /* of one dictionary */
+#define SEGMENT_MAX_PROCESSES (1U << 18)
+#define SEGMENT_MAX_STRING_BYTES (128 * MIB)
+
+struct chunk {
+	uint8_t version;
+	uint64_t segment_id;
+	uint32_t sequence;
+	struct profile_range extent;
+	uint32_t dictionaries_bytes;
+	uint32_t rows_bytes;
+	uint32_t checksum;   /* of the body */
+	const uint8_t *body; /* the two parts */
+};
+
+/* Appends a whole chunk or nothing. Of `chunk` it takes the segment, sequence and extent. */
+int chunk_encode(const struct chunk *chunk, const ProtobufCMessage *dictionaries,
+                 const ProtobufCMessage *rows, int zstd_level, struct buffer *output);
+
+/* False unless the bytes are an undamaged envelope, of any version. Leaves `body` NULL. */
+bool chunk_decode_envelope(const uint8_t bytes[static CHUNK_ENVELOPE_BYTES], struct chunk *ret);
+
+bool chunk_body_is_whole(const struct chunk *chunk);
+
+static inline size_t chunk_body_bytes(const struct chunk *chunk)
+{
+	return (size_t)chunk->dictionaries_bytes + chunk->rows_bytes;
+}
+
+/* What decoding keeps from chunk to chunk. A zeroed one is ready. */
+struct chunk_decoder {
+	ZSTD_DCtx *zstd;
+	struct buffer plain;
+};
+
+void chunk_decoder_deinit(struct chunk_decoder *decoder);
+
+/* These give NULL for bytes that are no such message, or that would take undue memory. */
+void *chunk_decode_part(struct chunk_decoder *decoder, const ProtobufCMessageDescriptor *type,
+                        const uint8_t *bytes, size_t size);
+void *chunk_decode_message(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
+                           size_t size);
+
+/* An empty message, or NULL. Freeing a message frees all that its fields point to. */
+void *chunk_message_new(const ProtobufCMessageDescriptor *type);
+void chunk_message_free(void *message);
+
+static inline void chunk_message_free_cleanup(void *pointer)
+{
+	chunk_message_free(*(void **)pointer);
+}
+
+/* Appends a message, encoded. Returns 0 or -ENOMEM. */
+int chunk_pack_message(const ProtobufCMessage *message, struct buffer *output);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The tables of profile.proto. The writer collects rows of numbers, which become a message with one
+ * field for each column; the reader takes single cells out of such a message.
+ */
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "common/array.h"
+
+/* Rows that wait to be encoded. A zeroed one is empty. */
+struct columns {
+	ARRAY(uint64_t) cells; /* row after row */
+	uint32_t n_rows;
+	uint32_t first_id;
+};
+
+/* Returns 0 or -ENOMEM. */
+int columns_add_row(struct columns *columns, const uint64_t *cells, size_t n_cells);
+
+/*
+ * Moves the rows of tables[0], tables[1] and so on into the table fields of `parent`, in their
+ * order. chunk_message_free() frees them with it, after a failure too. Returns 0 or -ENOMEM.
+ */
+int columns_encode(struct columns *tables, ProtobufCMessage *parent);
+
+/* For a column of differences, the caller sums the cells. */
+#define COLUMNS_CELL(table, column, row) \
+	columns_cell((const uint64_t *)(table)->column, (table)->n_##column, row)
+
+static inline uint64_t columns_cell(const uint64_t *numbers, size_t n, size_t row)
+{
+	if (row < n)
+		return numbers[row];
+	return n > 0 ? numbers[n - 1] : 0;
+}

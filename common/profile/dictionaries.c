@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/dictionaries.h"
+
+#include "common/profile/chunk.h"
+#include "common/profile/columns.h"
+
+static const struct profile_file unknown_file = { .path = PROFILE_UNKNOWN, .build_id = "" };
+static const struct profile_function unknown_function = { .name = PROFILE_UNKNOWN };
+static const struct profile_frame unknown_frame;
+static const struct profile_path lost_path = { .depth = 1, .is_damaged = true };
+static const struct profile_thread unknown_thread = { .name = PROFILE_UNKNOWN };
+static const struct profile_process unknown_process = {
+	.comm = PROFILE_UNKNOWN, .exe = "", .cgroup = "", .unit = "", .container = "", .pod = ""
+};
+
+/*
+ * Makes room for `n_new` entries from `first_id` on, and fills the ids before that, which a lost
+ * chunk defined, with `unknown`. No id is ever defined twice.
+ */
+#define PREPARE(dictionary, first_id, n_new, max_ids, unknown) \
+	({ \
+		size_t end_ = (size_t)(first_id) + (n_new); \
+		int prepared_ = (first_id) < (dictionary)->n || end_ > (max_ids) \
+		                        ? -EBADMSG \
+		                        : array_reserve(dictionary, end_ - (dictionary)->n); \
+		while (prepared_ == 0 && (dictionary)->n < (first_id)) \
+			(dictionary)->items[(dictionary)->n++] = (unknown); \
+		prepared_; \
+	})
+
+#define PREPARE_TABLE(dictionary, table, max_ids, unknown) \
+	((table)->n_rows > CHUNK_MAX_ROWS \
+	         ? -EBADMSG \
+	         : PREPARE(dictionary, (table)->first_id, (table)->n_rows, max_ids, unknown))
+
+void dictionaries_free(struct dictionaries *dictionaries)
+{
+	if (!dictionaries)
+		return;
+	array_deinit(&dictionaries->segment.files);
+	array_deinit(&dictionaries->segment.functions);
+	array_deinit(&dictionaries->segment.frames);
+	array_deinit(&dictionaries->segment.paths);
+	array_deinit(&dictionaries->segment.processes);
+	array_deinit(&dictionaries->segment.threads);
+	header_copy_free(dictionaries->header);
+	array_deinit(&dictionaries->strings);
+	ARRAY_FOREACH(block, &dictionaries->string_blocks)
+		free(*block);
+	array_deinit(&dictionaries->string_blocks);
+	free(dictionaries);
+}
+
+int dictionaries_new(const Profd__Dictionaries *first, struct dictionaries **ret)
+{
+	CLEANUP(dictionaries_free) struct dictionaries *made = calloc(1, sizeof(*made));
+	if (!made)
+		return -ENOMEM;
+
+	made->header = header_decode(first->header.data, first->header.len);
+	if (!made->header)
+		return -EBADMSG;
+
+	struct profile_segment *segment = &made->segment;
+	segment->header = made->header->header;
+	if (array_push(&made->strings, "") < 0 || array_push(&segment->files, unknown_file) < 0 ||
+	    array_push(&segment->functions, unknown_function) < 0 ||
+	    array_push(&segment->frames, unknown_frame) < 0 ||
+	    array_push(&segment->paths, (struct profile_path){ 0 }) < 0 ||
+	    array_push(&segment->processes, unknown_process) < 0 ||
+	    array_push(&segment->threads, unknown_thread) < 0)
+		return -ENOMEM;
+
+	*ret = TAKE_PTR(made);
+	return 0;
+}
+
+static int add_strings(struct dictionaries *dictionaries, Profd__Dictionaries *message)
+{
+	char *text = (char *)message->strings.data;
+	size_t size = message->strings.len, n = 0;
+
+	if (size == 0)
+		return 0;
+	if (text[size - 1] != '\0' || dictionaries->string_bytes + size > SEGMENT_MAX_STRING_BYTES)
+		return -EBADMSG;
+	for (size_t at = 0, length; at < size; at += length + 1, n++) {
+		length = strlen(text + at);
+		if (length > PROFILE_MAX_STRING_BYTES)
+			return -EBADMSG;
+	}
+
+	int r = PREPARE(&dictionaries->strings, message->first_string_id, n, SEGMENT_MAX_IDS, NULL);
+	if (r == 0)
+		r = array_push(&dictionaries->string_blocks, text);
+	if (r < 0)
+		return r;
+
+	message->strings = (ProtobufCBinaryData){ 0 };
+	dictionaries->string_bytes += size;
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		dictionaries->strings.items[dictionaries->strings.n++] = text + at;
+	return 0;
+}
+
+static const char *string_or(const struct dictionaries *dictionaries, uint64_t id, const char *lost)
+{
+	const char *text = id < dictionaries->strings.n ? dictionaries->strings.items[id] : NULL;
+
+	return text ? text : lost;
+}
+
+static const char *name_of(const struct dictionaries *dictionaries, uint64_t id)
+{
+	return string_or(dictionaries, id, PROFILE_UNKNOWN);
+}
+
+static const char *detail_of(const struct dictionaries *dictionaries, uint64_t id)
+{
+	return string_or(dictionaries, id, "");
+}
+
+static int add_files(struct dictionaries *dictionaries, const Profd__Files *table)
+{
+	struct profile_segment *segment = &dictionaries->segment;
+	int r = PREPARE_TABLE(&segment->files, table, SEGMENT_MAX_IDS, unknown_file);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		uint64_t kind = COLUMNS_CELL(table, kind, i);
+
+		segment->files.items[segment->files.n++] = (struct profile_file){
+			.path = name_of(dictionaries, COLUMNS_CELL(table, path, i)),
+			.build_id = detail_of(dictionaries, COLUMNS_CELL(table, build_id, i)),
+			.kind = kind <= FILE_GENERATED ? (enum file_kind)kind : FILE_USER,
+			.is_gone = COLUMNS_CELL(table, is_gone, i) != 0,
+		};
+	}
+	return r;
+}
+
+static int add_functions(struct dictionaries *dictionaries, const Profd__Functions *table)
+{
+	struct profile_segment *segment = &dictionaries->segment;
+	int r = PREPARE_TABLE(&segment->functions, table, SEGMENT_MAX_IDS, unknown_function);
+	uint64_t name = 0;
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		name += COLUMNS_CELL(table, name, i);
+		segment->functions.items[segment->functions.n++] = (struct profile_function){
+			.name = name_of(dictionaries, name),
+			.file = DICTIONARY_ID(segment->files, COLUMNS_CELL(table, file, i)),
+		};
+	}
+	return r;
+}
+
+static int add_frames(struct profile_segment *segment, const Profd__Frames *table)
+{
+	int r = PREPARE_TABLE(&segment->frames, table, SEGMENT_MAX_IDS, unknown_frame);
+	uint64_t function = 0;
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		function += COLUMNS_CELL(table, function, i);
+		segment->frames.items[segment->frames.n++] = (struct profile_frame){
+			.address = COLUMNS_CELL(table, address, i),
+			.function = DICTIONARY_ID(segment->functions, function),
+		};
+	}
+	return r;
+}
+
+static int add_paths(struct profile_segment *segment, const Profd__Paths *table)
+{
+	int r = PREPARE_TABLE(&segment->paths, table, SEGMENT_MAX_IDS, lost_path);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		uint64_t parent = segment->paths.n - COLUMNS_CELL(table, parent_distance, i);
+		struct profile_path path = lost_path;
+
+		if (parent < segment->paths.n &&
+		    segment->paths.items[parent].depth < PROFILE_MAX_DEPTH) {
+			path = segment->paths.items[parent];
+			path.parent = (uint32_t)parent;
+			path.depth++;
+		}
+		path.frame = DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, frame, i));
+		segment->paths.items[segment->paths.n++] = path;
+	}
+	return r;
+}
+
+static int add_processes(struct dictionaries *dictionaries, const Profd__Processes *table)
+{
+	struct profile_segment *segment = &dictionaries->segment;
+	int r = PREPARE_TABLE(&segment->processes, table, SEGMENT_MAX_PROCESSES, unknown_process);
+	uint64_t pid = 0, start_ns = 0;
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		pid += COLUMNS_CELL(table, pid, i);
+		start_ns += COLUMNS_CELL(table, start_ns, i);
+		segment->processes.items[segment->processes.n++] = (struct profile_process){
+			.pid = (uint32_t)pid,
+			.start_ns = start_ns,
+			.comm = name_of(dictionaries, COLUMNS_CELL(table, comm, i)),
+			.exe = detail_of(dictionaries, COLUMNS_CELL(table, exe, i)),
+			.cgroup = detail_of(dictionaries, COLUMNS_CELL(table, cgroup, i)),
+			.unit = detail_of(dictionaries, COLUMNS_CELL(table, unit, i)),
+			.container = detail_of(dictionaries, COLUMNS_CELL(table, container, i)),
+			.pod = detail_of(dictionaries, COLUMNS_CELL(table, pod, i)),
+		};
+	}
+	return r;
+}
+
+static int add_threads(struct dictionaries *dictionaries, const Profd__Threads *table)
+{
+	struct profile_segment *segment = &dictionaries->segment;
+	int r = PREPARE_TABLE(&segment->threads, table, SEGMENT_MAX_IDS, unknown_thread);
+	uint64_t process = 0, tid = 0;
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		process += COLUMNS_CELL(table, process, i);
+		tid += COLUMNS_CELL(table, tid, i);
+		segment->threads.items[segment->threads.n++] = (struct profile_thread){
+			.name = name_of(dictionaries, COLUMNS_CELL(table, name, i)),
+			.process = DICTIONARY_ID(segment->processes, process),
+			.tid = (uint32_t)tid,
+		};
+	}
+	return r;
+}
+
+int dictionaries_add(struct dictionaries *dictionaries, Profd__Dictionaries *message)
+{
+	int r = add_strings(dictionaries, message);
+
+	if (r == 0 && message->files)
+		r = add_files(dictionaries, message->files);
+	if (r == 0 && message->functions)
+		r = add_functions(dictionaries, message->functions);
+	if (r == 0 && message->frames)
+		r = add_frames(&dictionaries->segment, message->frames);
+	if (r == 0 && message->paths)
+		r = add_paths(&dictionaries->segment, message->paths);
+	if (r == 0 && message->processes)
+		r = add_processes(dictionaries, message->processes);
+	if (r == 0 && message->threads)
+		r = add_threads(dictionaries, message->threads);
+	return r;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Builds a segment's dictionaries from its chunks, for the reader. Ids are checked as they come
+ * in, so the rest of the program can follow them. The entries of a lost chunk stay unknown.
+ */
+
+#include "common/profile/header.h"
+#include "common/profile/reader.h"
+#include "profile.pb-c.h"
+
+struct dictionaries {
+	struct profile_segment segment;
+	struct header_copy *header;
+	ARRAY(const char *) strings;
+	ARRAY(void *) string_blocks;
+	size_t string_bytes;
+};
+
+/* These fail with -EBADMSG or -ENOMEM. After that the dictionaries are still sound. */
+int dictionaries_new(const Profd__Dictionaries *first, struct dictionaries **ret);
+
+/* Takes the message's strings. */
+int dictionaries_add(struct dictionaries *dictionaries, Profd__Dictionaries *message);
+
+void dictionaries_free(struct dictionaries *dictionaries);
+DEFINE_CLEANUP(struct dictionaries *, dictionaries_free);
+
+/* `id` if the dictionary has it, and otherwise 0. */
+#define DICTIONARY_ID(dictionary, id) dictionary_id((dictionary).n, id)
+
+static inline uint32_t dictionary_id(size_t n_entries, uint64_t id)
+{
+	return id < n_entries ? (uint32_t)id : 0;
+}

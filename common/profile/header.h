@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* A segment's header, to and from the bytes of its Header message. Equal headers encode alike. */
+
+#include "common/error.h"
+#include "common/interner.h"
+#include "common/profile/rows.h"
+
+#define HEADER_MAX_LABELS 256
+
+/* Replaces the contents of `output`. */
+int header_encode(const struct profile_header *header, int64_t wall_offset_ns,
+                  struct buffer *output, struct error *err);
+
+/* A header, and all that it points to. */
+struct header_copy {
+	struct profile_header header;
+	int64_t wall_offset_ns;
+	struct profile_event events[PROFILE_MAX_EVENTS];
+	struct profile_label labels[HEADER_MAX_LABELS];
+	struct interner strings;
+};
+
+/* NULL if the bytes are no header, or memory ran out. */
+struct header_copy *header_decode(const uint8_t *bytes, size_t size);
+void header_copy_free(struct header_copy *copy);
+DEFINE_CLEANUP(struct header_copy *, header_copy_free);

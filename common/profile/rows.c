@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/rows.h"
+
+bool profile_wait_cut(struct profile_sample *wait, struct profile_range range)
+{
+	struct profile_range whole = profile_sample_range(wait);
+
+	if (!profile_range_overlaps(whole, range))
+		return false;
+	if (wait->time_ns < range.since_ns) {
+		wait->time_ns = range.since_ns;
+		wait->count = 0;
+	}
+	wait->value = MIN(wait->value, MIN(whole.until_ns, range.until_ns) - wait->time_ns);
+	return true;
+}
+
+/* `part` is counted from the start of the whole. Both edges round down, so nothing is lost. */
+static uint64_t share(uint64_t n, struct profile_range part, uint64_t whole_ns)
+{
+	return (uint64_t)((__uint128_t)n * part.until_ns / whole_ns -
+	                  (__uint128_t)n * part.since_ns / whole_ns);
+}
+
+bool profile_interval_cut(struct profile_interval *interval, size_t n_events,
+                          struct profile_range range, struct profile_tally *tallies)
+{
+	if (!profile_range_overlaps(profile_interval_range(interval), range))
+		return false;
+
+	uint64_t start_ns = interval->start_ns, whole_ns = interval->end_ns - start_ns;
+	interval->start_ns = MAX(start_ns, range.since_ns);
+	interval->end_ns = MIN(interval->end_ns, range.until_ns);
+
+	struct profile_range part = { interval->start_ns - start_ns, interval->end_ns - start_ns };
+	if (part.until_ns - part.since_ns == whole_ns)
+		return true;
+
+	for (size_t i = 0; i < n_events; i++) {
+		struct profile_tally whole = interval->tallies[i];
+
+		tallies[i] = (struct profile_tally){
+			.n_idle = share(whole.n_idle, part, whole_ns),
+			.n_lost = share(whole.n_lost, part, whole_ns),
+			.n_throttled = share(whole.n_throttled, part, whole_ns),
+			.enabled_ns = share(whole.enabled_ns, part, whole_ns),
+			.running_ns = share(whole.running_ns, part, whole_ns),
+		};
+	}
+	interval->tallies = tallies;
+	return true;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Finds the whole chunks in a file or a pipe, and passes over whatever lies between them. */
+
+#include "common/profile/chunk.h"
+#include "common/profile/reader.h"
+
+/* Set `source`, and zero the rest. */
+struct scanner {
+	struct profile_source source;
+	struct buffer window;
+	size_t start; /* of the bytes in the window that are not consumed */
+	bool has_ended;
+	bool has_waited;
+
+	uint64_t position;
+	uint64_t n_chunks;
+	uint64_t checked_in_vain_bytes;
+
+	uint64_t damaged_bytes;
+	uint64_t first_damage;
+	bool has_magic; /* somewhere: it is a profile, however damaged */
+	bool is_cut;    /* the input ends inside a chunk */
+};
+
+void scanner_deinit(struct scanner *scanner);
+DEFINE_DEINIT(struct scanner, scanner_deinit);
+
+/* Returns 1 with a chunk that lasts until the next call, 0 at the end, or fails as a reader does.
+ */
+int scanner_next(struct scanner *scanner, struct chunk *ret, struct error *err);
+
+/* Counts the chunk that was just returned as damaged. */
+void scanner_reject(struct scanner *scanner, const struct chunk *chunk);
+
+/* The time that a stored file's whole chunks take up. Leaves the descriptor at its start. */
+int scanner_find_extent(const struct profile_source *source, struct profile_range *ret,
+                        struct error *err);

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/selection.h"
+
+#include "common/cpuset.h"
+#include "common/profile/chunk.h"
+#include "common/profile/columns.h"
+
+#define RESERVE_ROWS(array, table) \
+	((table)->n_rows > CHUNK_MAX_ROWS ? -EBADMSG : array_reserve(array, (table)->n_rows))
+
+void selection_deinit(struct selection *selection)
+{
+	array_deinit(&selection->samples);
+	array_deinit(&selection->calls);
+	array_deinit(&selection->branches);
+	array_deinit(&selection->intervals);
+	array_deinit(&selection->tallies);
+}
+
+void selection_clear(struct selection *selection)
+{
+	selection->extent = PROFILE_NO_TIME;
+	selection->samples.n = 0;
+	selection->calls.n = 0;
+	selection->branches.n = 0;
+	selection->intervals.n = 0;
+}
+
+/* Whether a row that cannot be cut is wanted. */
+static bool take_whole(struct selection *selection, struct profile_range row)
+{
+	if (!profile_range_overlaps(row, selection->range))
+		return false;
+	profile_range_include(&selection->extent, row);
+	return true;
+}
+
+static uint32_t cpu_of(uint64_t cpu_plus_one)
+{
+	return cpu_plus_one <= CPUSET_MAX_CPUS ? (uint32_t)cpu_plus_one - 1 : PROFILE_NO_CPU;
+}
+
+static enum stack_state state_of(const struct profile_segment *segment, uint64_t path,
+                                 uint64_t state)
+{
+	if (state >= STACK_N_STATES || path >= segment->paths.n ||
+	    segment->paths.items[path].is_damaged)
+		return STACK_UNKNOWN;
+	return (enum stack_state)state;
+}
+
+static int fill_samples(struct selection *selection, const struct dictionaries *dictionaries,
+                        const Profd__Samples *table)
+{
+	const struct profile_segment *segment = &dictionaries->segment;
+	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
+	int r = RESERVE_ROWS(&selection->samples, table);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		uint64_t event = COLUMNS_CELL(table, event, i), path = COLUMNS_CELL(table, path, i);
+		struct profile_sample *sample = &selection->samples.items[selection->samples.n];
+
+		if (event >= segment->header.n_events)
+			return -EBADMSG;
+		time_ns += COLUMNS_CELL(table, time_ns, i);
+		sample->time_ns = time_ns;
+		sample->span_ns = COLUMNS_CELL(table, span_ns, i);
+		sample->count = COLUMNS_CELL(table, count, i);
+		sample->value = COLUMNS_CELL(table, value, i);
+		sample->thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i));
+		sample->cpu = cpu_of(COLUMNS_CELL(table, cpu_plus_one, i));
+		sample->event = (uint32_t)event;
+		sample->path = DICTIONARY_ID(segment->paths, path);
+		sample->state = state_of(segment, path, COLUMNS_CELL(table, state, i));
+		sample->is_wait = COLUMNS_CELL(table, is_wait, i) != 0 && sample->span_ns == 0;
+
+		if (sample->is_wait && !profile_wait_cut(sample, selection->range))
+			continue;
+		if (take_whole(selection, profile_sample_range(sample)))
+			selection->samples.n++;
+	}
+	return r;
+}
+
+static int fill_calls(struct selection *selection, const struct dictionaries *dictionaries,
+                      const Profd__Calls *table)
+{
+	const struct profile_segment *segment = &dictionaries->segment;
+	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
+	int r = RESERVE_ROWS(&selection->calls, table);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		if (COLUMNS_CELL(table, event, i) >= segment->header.n_events)
+			return -EBADMSG;
+		time_ns += COLUMNS_CELL(table, time_ns, i);
+		if (!take_whole(selection, profile_range_of(time_ns, 0)))
+			continue;
+		selection->calls.items[selection->calls.n++] = (struct profile_call){
+			.time_ns = time_ns,
+			.duration_ns = COLUMNS_CELL(table, duration_ns, i),
+			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
+			.event = (uint32_t)COLUMNS_CELL(table, event, i),
+			.path = DICTIONARY_ID(segment->paths, COLUMNS_CELL(table, path, i)),
+			.flags = (uint32_t)COLUMNS_CELL(table, flags, i),
+			.depth = (uint32_t)COLUMNS_CELL(table, depth, i),
+		};
+	}
+	return r;
+}
+
+static int fill_branches(struct selection *selection, const struct dictionaries *dictionaries,
+                         const Profd__Branches *table)
+{
+	const struct profile_segment *segment = &dictionaries->segment;
+	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
+	int r = RESERVE_ROWS(&selection->branches, table);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		if (COLUMNS_CELL(table, event, i) >= segment->header.n_events)
+			return -EBADMSG;
+		time_ns += COLUMNS_CELL(table, time_ns, i);
+		if (!take_whole(selection, profile_range_of(time_ns, 0)))
+			continue;
+		selection->branches.items[selection->branches.n++] = (struct profile_branch){
+			.time_ns = time_ns,
+			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
+			.cpu = cpu_of(COLUMNS_CELL(table, cpu_plus_one, i)),
+			.event = (uint32_t)COLUMNS_CELL(table, event, i),
+			.from_frame =
+				DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, from_frame, i)),
+			.to_frame =
+				DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, to_frame, i)),
+			.type = (uint32_t)COLUMNS_CELL(table, type, i),
+			.flags = (uint32_t)COLUMNS_CELL(table, flags, i),
+		};
+	}
+	return r;
+}
+
+/* Leaves a tally for each interval and event. */
+static int fill_tallies(struct selection *selection, size_t n_intervals, size_t n_events,
+                        const Profd__Tallies *table)
+{
+	uint64_t interval = 0;
+
+	if (array_reserve(&selection->tallies, n_intervals * n_events + 1) < 0)
+		return -ENOMEM;
+	memset(selection->tallies.items, 0, n_intervals * n_events * sizeof(struct profile_tally));
+
+	for (size_t i = 0; table && i < table->n_rows; i++) {
+		uint64_t event = COLUMNS_CELL(table, event, i);
+
+		interval += COLUMNS_CELL(table, interval, i);
+		if (i >= CHUNK_MAX_ROWS || interval >= n_intervals || event >= n_events)
+			return -EBADMSG;
+		selection->tallies.items[interval * n_events + event] = (struct profile_tally){
+			.n_idle = COLUMNS_CELL(table, idle, i),
+			.n_lost = COLUMNS_CELL(table, lost, i),
+			.n_throttled = COLUMNS_CELL(table, throttled, i),
+			.enabled_ns = COLUMNS_CELL(table, enabled_ns, i),
+			.running_ns = COLUMNS_CELL(table, running_ns, i),
+		};
+	}
+	return 0;
+}
+
+static bool take_interval(struct selection *selection, struct profile_interval *interval,
+                          struct profile_tally *tallies, size_t n_events)
+{
+	if (interval->merged_span_ns > 0)
+		return take_whole(selection, profile_range_of(interval->merged_time_ns,
+		                                              interval->merged_span_ns));
+
+	interval->merged_time_ns = 0;
+	return profile_interval_cut(interval, n_events, selection->range, tallies) &&
+	       take_whole(selection, profile_interval_range(interval));
+}
+
+static int fill_intervals(struct selection *selection, const struct dictionaries *dictionaries,
+                          const Profd__Intervals *table, const Profd__Tallies *tally_table)
+{
+	size_t n_events = dictionaries->segment.header.n_events;
+	uint64_t start_ns = (uint64_t)dictionaries->header->wall_offset_ns, merged_ns = start_ns;
+
+	int r = RESERVE_ROWS(&selection->intervals, table);
+	if (r == 0)
+		r = fill_tallies(selection, table->n_rows, n_events, tally_table);
+
+	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
+		struct profile_tally *tallies = &selection->tallies.items[i * n_events];
+
+		start_ns += COLUMNS_CELL(table, start_ns, i);
+		merged_ns += COLUMNS_CELL(table, merged_time_ns, i);
+
+		struct profile_interval interval = {
+			.start_ns = start_ns,
+			.end_ns = start_ns + COLUMNS_CELL(table, duration_ns, i),
+			.tallies = tallies,
+			.merged_time_ns = merged_ns,
+			.merged_span_ns = COLUMNS_CELL(table, merged_span_ns, i),
+		};
+		if (interval.end_ns < interval.start_ns)
+			return -EBADMSG;
+		if (take_interval(selection, &interval, tallies, n_events))
+			selection->intervals.items[selection->intervals.n++] = interval;
+	}
+	return r;
+}
+
+int selection_fill(struct selection *selection, const struct dictionaries *dictionaries,
+                   const Profd__Rows *rows)
+{
+	int r = 0;
+
+	if (rows->samples)
+		r = fill_samples(selection, dictionaries, rows->samples);
+	if (r == 0 && rows->calls)
+		r = fill_calls(selection, dictionaries, rows->calls);
+	if (r == 0 && rows->branches)
+		r = fill_branches(selection, dictionaries, rows->branches);
+	if (r == 0 && rows->intervals)
+		r = fill_intervals(selection, dictionaries, rows->intervals, rows->tallies);
+	if (r < 0)
+		selection_clear(selection);
+	return r;
+}

@@ -1,0 +1,420 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/writer.h"
+
+/*
+ * Of its dictionaries the writer keeps only what finds an id again; the entries themselves wait,
+ * like the rows, for the next chunk, and are then forgotten. Every chunk repeats the header, which
+ * costs under a byte per sample and leaves no chunk that the others cannot be read without.
+ */
+
+#include "common/profile/chunk.h"
+#include "common/profile/columns.h"
+#include "common/profile/header.h"
+#include "profile.pb-c.h"
+
+/* A chunk is full at one of these. They are below the format's limits, to save memory. */
+#define FULL_ROWS (CHUNK_MAX_ROWS / 2)
+#define FULL_STRING_BYTES (256 * KIB)
+
+/* In the order of the fields of Dictionaries, and then of Rows. */
+enum table {
+	FILES,
+	FUNCTIONS,
+	FRAMES,
+	PATHS,
+	PROCESSES,
+	THREADS,
+	SAMPLES,
+	CALLS,
+	BRANCHES,
+	INTERVALS,
+	TALLIES,
+	N_TABLES,
+	N_DICTIONARIES = SAMPLES,
+};
+
+/* All that begins anew with a segment. */
+struct segment {
+	uint64_t id;
+	uint32_t n_chunks;
+	struct profile_range extent;
+	int failure;
+
+	struct interner strings;
+	struct interner entries[N_DICTIONARIES]; /* their cells; not for paths */
+	struct idmap paths;
+
+	/* The next chunk. */
+	bool has_news;
+	struct profile_range new_extent;
+	struct columns tables[N_TABLES];
+	struct buffer new_strings;
+	uint32_t first_string_id;
+};
+
+struct profile_writer {
+	int zstd_level;
+	struct header_copy *header;
+	struct segment segment;
+	struct buffer output;
+};
+
+static void segment_deinit(struct segment *segment)
+{
+	interner_deinit(&segment->strings);
+	for (size_t i = 0; i < N_DICTIONARIES; i++)
+		interner_deinit(&segment->entries[i]);
+	idmap_deinit(&segment->paths);
+	for (size_t i = 0; i < N_TABLES; i++)
+		array_deinit(&segment->tables[i].cells);
+	array_deinit(&segment->new_strings);
+}
+
+static int set_header(struct profile_writer *writer, const struct profile_header *header,
+                      int64_t wall_offset_ns, struct error *err)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+
+	int r = header_encode(header, wall_offset_ns, &bytes, err);
+	if (r < 0)
+		return r;
+
+	struct header_copy *copy = header_decode(bytes.items, bytes.n);
+	if (!copy)
+		return error_no_memory(err);
+	header_copy_free(writer->header);
+	writer->header = copy;
+	return 0;
+}
+
+int profile_writer_restart(struct profile_writer *writer, const struct profile_header *header,
+                           int64_t wall_offset_ns, struct error *err)
+{
+	int r = header ? set_header(writer, header, wall_offset_ns, err) : 0;
+	if (r < 0)
+		return r;
+
+	writer->header->wall_offset_ns = wall_offset_ns;
+	segment_deinit(&writer->segment);
+	writer->segment = (struct segment){
+		.extent = PROFILE_NO_TIME,
+		.new_extent = PROFILE_NO_TIME,
+	};
+	arc4random_buf(&writer->segment.id, sizeof(writer->segment.id));
+	return 0;
+}
+
+int profile_writer_new(const struct profile_header *header, int64_t wall_offset_ns,
+                       enum profile_effort effort, struct profile_writer **ret, struct error *err)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = calloc(1, sizeof(*writer));
+	if (!writer)
+		return error_no_memory(err);
+
+	writer->zstd_level = effort == PROFILE_FAST ? 1 : 9;
+	int r = set_header(writer, header, wall_offset_ns, err);
+	if (r == 0)
+		r = profile_writer_restart(writer, NULL, wall_offset_ns, err);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(writer);
+	return 0;
+}
+
+void profile_writer_free(struct profile_writer *writer)
+{
+	if (!writer)
+		return;
+	header_copy_free(writer->header);
+	segment_deinit(&writer->segment);
+	array_deinit(&writer->output);
+	free(writer);
+}
+
+static int encode_chunk(struct profile_writer *writer)
+{
+	CLEANUP(chunk_message_free) Profd__Dictionaries *dictionaries = NULL;
+	CLEANUP(chunk_message_free) Profd__Rows *rows = NULL;
+	CLEANUP_ARRAY struct buffer header = { 0 };
+	struct segment *segment = &writer->segment;
+
+	dictionaries = chunk_message_new(&profd__dictionaries__descriptor);
+	rows = chunk_message_new(&profd__rows__descriptor);
+	if (!dictionaries || !rows ||
+	    header_encode(&writer->header->header, writer->header->wall_offset_ns, &header, NULL))
+		return -ENOMEM;
+
+	dictionaries->header = (ProtobufCBinaryData){ header.n, TAKE_PTR(header.items) };
+	dictionaries->first_string_id = segment->first_string_id;
+	dictionaries->strings.len = segment->new_strings.n;
+	dictionaries->strings.data = TAKE_PTR(segment->new_strings.items);
+	array_deinit(&segment->new_strings);
+	if (columns_encode(&segment->tables[FILES], &dictionaries->base) < 0 ||
+	    columns_encode(&segment->tables[SAMPLES], &rows->base) < 0)
+		return -ENOMEM;
+
+	struct chunk chunk = { .segment_id = segment->id, .sequence = segment->n_chunks };
+	if (!profile_range_is_empty(segment->new_extent))
+		chunk.extent = segment->new_extent;
+	return chunk_encode(&chunk, &dictionaries->base, &rows->base, writer->zstd_level,
+	                    &writer->output);
+}
+
+static void seal_chunk(struct profile_writer *writer)
+{
+	struct segment *segment = &writer->segment;
+
+	if (segment->failure == 0)
+		segment->failure = encode_chunk(writer);
+	if (segment->failure < 0)
+		return;
+
+	profile_range_include(&segment->extent, segment->new_extent);
+	segment->new_extent = PROFILE_NO_TIME;
+	segment->has_news = false;
+	segment->n_chunks++;
+}
+
+static void add_cells(struct segment *segment, enum table table, const uint64_t *cells, size_t n)
+{
+	if (segment->failure == 0)
+		segment->failure = columns_add_row(&segment->tables[table], cells, n);
+	segment->has_news = true;
+}
+
+static void add_row(struct profile_writer *writer, enum table table, const uint64_t *cells,
+                    size_t n)
+{
+	add_cells(&writer->segment, table, cells, n);
+	if (writer->segment.tables[table].n_rows >= FULL_ROWS)
+		seal_chunk(writer);
+}
+
+static void add_entry(struct profile_writer *writer, enum table table, uint32_t id,
+                      const uint64_t *cells, size_t n)
+{
+	if (writer->segment.tables[table].n_rows == 0)
+		writer->segment.tables[table].first_id = id;
+	add_row(writer, table, cells, n);
+}
+
+static uint32_t intern_string(struct profile_writer *writer, const char *text)
+{
+	struct segment *segment = &writer->segment;
+	size_t size = text ? strnlen(text, PROFILE_MAX_STRING_BYTES) : 0;
+	size_t n_known = interner_count(&segment->strings);
+
+	if (size == 0)
+		return 0;
+	if (n_known + 1 >= SEGMENT_MAX_IDS ||
+	    segment->strings.size_bytes + size >= SEGMENT_MAX_STRING_BYTES)
+		return interner_find(&segment->strings, text, size);
+
+	uint32_t id = interner_add(&segment->strings, text, size);
+	if (id <= n_known || segment->failure < 0)
+		return id;
+
+	if (segment->new_strings.n == 0)
+		segment->first_string_id = id;
+	segment->failure = buffer_append(&segment->new_strings,
+	                                 interner_text(&segment->strings, id), size + 1);
+	if (segment->new_strings.n >= FULL_STRING_BYTES)
+		seal_chunk(writer);
+	return id;
+}
+
+static uint32_t intern(struct profile_writer *writer, enum table table, const uint64_t *cells,
+                       size_t n)
+{
+	struct interner *entries = &writer->segment.entries[table];
+	size_t n_known = interner_count(entries);
+
+	if (n_known + 1 >= (table == PROCESSES ? SEGMENT_MAX_PROCESSES : SEGMENT_MAX_IDS))
+		return interner_find(entries, cells, n * sizeof(*cells));
+
+	uint32_t id = interner_add(entries, cells, n * sizeof(*cells));
+	if (id > n_known)
+		add_entry(writer, table, id, cells, n);
+	return id;
+}
+
+uint32_t profile_writer_file(struct profile_writer *writer, const struct profile_file *file)
+{
+	const uint64_t cells[] = { intern_string(writer, file->path),
+		                   intern_string(writer, file->build_id), file->kind,
+		                   file->is_gone };
+
+	return intern(writer, FILES, cells, ARRAY_SIZE(cells));
+}
+
+uint32_t profile_writer_function(struct profile_writer *writer, uint32_t file, const char *name)
+{
+	const uint64_t cells[] = { file, intern_string(writer, name) };
+
+	return intern(writer, FUNCTIONS, cells, ARRAY_SIZE(cells));
+}
+
+uint32_t profile_writer_frame(struct profile_writer *writer, uint32_t function, uint64_t address)
+{
+	const uint64_t cells[] = { function, address };
+
+	return intern(writer, FRAMES, cells, ARRAY_SIZE(cells));
+}
+
+uint32_t profile_writer_path(struct profile_writer *writer, uint32_t parent, uint32_t frame)
+{
+	struct idmap *paths = &writer->segment.paths;
+	uint32_t id = idmap_get(paths, idmap_pair(parent, frame));
+
+	if (id != 0)
+		return id;
+	id = (uint32_t)paths->n + 1;
+	if (id >= SEGMENT_MAX_IDS || idmap_put(paths, idmap_pair(parent, frame), id) < 0)
+		return 0;
+
+	/* Most new paths continue the one just before, and a column of ones costs next to nothing.
+	 */
+	const uint64_t cells[] = { id - parent, frame };
+	add_entry(writer, PATHS, id, cells, ARRAY_SIZE(cells));
+	return id;
+}
+
+uint32_t profile_writer_process(struct profile_writer *writer,
+                                const struct profile_process *process)
+{
+	const uint64_t cells[] = {
+		process->pid,
+		process->start_ns,
+		intern_string(writer, process->comm),
+		intern_string(writer, process->exe),
+		intern_string(writer, process->cgroup),
+		intern_string(writer, process->unit),
+		intern_string(writer, process->container),
+		intern_string(writer, process->pod),
+	};
+
+	return intern(writer, PROCESSES, cells, ARRAY_SIZE(cells));
+}
+
+uint32_t profile_writer_thread(struct profile_writer *writer, uint32_t process, uint32_t tid,
+                               const char *name)
+{
+	const uint64_t cells[] = { process, tid, intern_string(writer, name) };
+
+	return intern(writer, THREADS, cells, ARRAY_SIZE(cells));
+}
+
+static void include_time(struct profile_writer *writer, uint64_t time_ns, uint64_t length_ns)
+{
+	uint64_t wall_ns = time_ns + (uint64_t)writer->header->wall_offset_ns;
+
+	profile_range_include(&writer->segment.new_extent, profile_range_of(wall_ns, length_ns));
+}
+
+void profile_writer_add_sample(struct profile_writer *writer, const struct profile_sample *sample)
+{
+	const uint64_t cells[] = {
+		sample->time_ns,  sample->span_ns, sample->count, sample->value, sample->thread,
+		sample->cpu + 1U, sample->event,   sample->path,  sample->state, sample->is_wait,
+	};
+
+	include_time(writer, sample->time_ns, sample->is_wait ? sample->value : sample->span_ns);
+	add_row(writer, SAMPLES, cells, ARRAY_SIZE(cells));
+}
+
+void profile_writer_add_call(struct profile_writer *writer, const struct profile_call *call)
+{
+	const uint64_t cells[] = { call->time_ns, call->duration_ns, call->thread, call->event,
+		                   call->path,    call->flags,       call->depth };
+
+	include_time(writer, call->time_ns, 0);
+	add_row(writer, CALLS, cells, ARRAY_SIZE(cells));
+}
+
+void profile_writer_add_branch(struct profile_writer *writer, const struct profile_branch *branch)
+{
+	const uint64_t cells[] = { branch->time_ns, branch->thread,     branch->cpu + 1U,
+		                   branch->event,   branch->from_frame, branch->to_frame,
+		                   branch->type,    branch->flags };
+
+	include_time(writer, branch->time_ns, 0);
+	add_row(writer, BRANCHES, cells, ARRAY_SIZE(cells));
+}
+
+void profile_writer_add_interval(struct profile_writer *writer,
+                                 const struct profile_interval *interval)
+{
+	static const struct profile_tally nothing;
+	struct segment *segment = &writer->segment;
+	uint64_t length_ns = interval->end_ns - MIN(interval->start_ns, interval->end_ns);
+
+	/* Tallies name their interval by its row, so they go into the same chunk. */
+	if (segment->tables[TALLIES].n_rows >= FULL_ROWS)
+		seal_chunk(writer);
+	for (size_t i = 0; interval->tallies && i < writer->header->header.n_events; i++) {
+		const struct profile_tally *tally = &interval->tallies[i];
+		const uint64_t cells[] = { segment->tables[INTERVALS].n_rows,
+			                   i,
+			                   tally->n_idle,
+			                   tally->n_lost,
+			                   tally->n_throttled,
+			                   tally->enabled_ns,
+			                   tally->running_ns };
+
+		if (memcmp(tally, &nothing, sizeof(nothing)) != 0)
+			add_cells(segment, TALLIES, cells, ARRAY_SIZE(cells));
+	}
+
+	const uint64_t cells[] = { interval->start_ns, length_ns, interval->merged_time_ns,
+		                   interval->merged_span_ns };
+	include_time(writer, interval->start_ns, length_ns);
+	if (interval->merged_span_ns > 0)
+		include_time(writer, interval->merged_time_ns, interval->merged_span_ns);
+	add_row(writer, INTERVALS, cells, ARRAY_SIZE(cells));
+}
+
+int profile_writer_flush(struct profile_writer *writer, struct error *err)
+{
+	if (writer->segment.has_news)
+		seal_chunk(writer);
+	return writer->segment.failure < 0 ? error_no_memory(err) : 0;
+}
+
+int profile_writer_finish(struct profile_writer *writer, struct error *err)
+{
+	if (writer->segment.n_chunks == 0)
+		writer->segment.has_news = true;
+	return profile_writer_flush(writer, err);
+}
+
+struct buffer *profile_writer_output(struct profile_writer *writer)
+{
+	return &writer->output;
+}
+
+static size_t idmap_bytes(const struct idmap *map)
+{
+	return map->slots ? (map->mask + 1) * sizeof(*map->slots) : 0;
+}
+
+static size_t interner_bytes(const struct interner *interner)
+{
+	return interner->size_bytes + idmap_bytes(&interner->ids) +
+	       interner_count(interner) * sizeof(struct interned);
+}
+
+size_t profile_writer_size_bytes(const struct profile_writer *writer)
+{
+	const struct segment *segment = &writer->segment;
+	size_t size = interner_bytes(&segment->strings) + idmap_bytes(&segment->paths);
+
+	for (size_t i = 0; i < N_DICTIONARIES; i++)
+		size += interner_bytes(&segment->entries[i]);
+	return size;
+}
+
+struct profile_range profile_writer_extent(const struct profile_writer *writer)
+{
+	return writer->segment.extent;
+}
