@@ -48,6 +48,8 @@ int connection_get_tables(struct connection *connection, const char *name, int *
  */
 int connection_send(struct connection *connection, const char *method, json_object *parameters,
                     const struct io_fds *fds, struct error *err);
+int connection_send_named(struct connection *connection, const char *method, const char *name,
+                          struct error *err);
 int connection_receive(struct connection *connection, uint64_t timeout_ns, json_object **ret,
                        struct io_fds *ret_fds, struct error *err);
 

@@ -6,6 +6,8 @@
  * descriptors attached to the first byte of their message. Nothing here waits.
  */
 
+#include <sys/un.h>
+
 #include "common/error.h"
 #include "common/io.h"
 #include "common/json_read.h"
@@ -31,16 +33,19 @@ enum {
 const char *varlink_error_name(int code);
 int varlink_error_code(const char *name);
 
+/* The socket's address. If the folder's path is too long for one, it leads through `folder_fd`. */
+struct sockaddr_un varlink_address(const char *folder, int folder_fd);
+
 struct varlink {
 	int fd;
 	size_t max_message_bytes; /* of those that arrive */
 	bool accepts_fds;
 
 	struct buffer input;
-	size_t n_taken;   /* bytes of the input that were handed out */
-	size_t n_scanned; /* the input has no NUL from n_taken up to here */
-	struct io_fds input_fds;
-	size_t input_fds_at; /* an offset within the message that they came with */
+	size_t n_taken;          /* bytes of the input that were handed out */
+	size_t n_scanned;        /* the input has no NUL from n_taken up to here */
+	struct io_fds first_fds; /* of the message at n_taken */
+	struct io_fds last_fds;  /* of the message that the input ends in */
 
 	struct buffer output;
 	size_t n_sent;
@@ -58,7 +63,7 @@ void varlink_deinit(struct varlink *varlink);
 int varlink_receive(struct varlink *varlink, json_object **ret, struct io_fds *ret_fds,
                     struct error *err);
 
-/* Queues a message, with copies of `fds`, which may be NULL. The one before it has been sent. */
+/* Queues a message, with copies of `fds`. There may be some only if nothing else is queued. */
 int varlink_queue(struct varlink *varlink, json_object *message, const struct io_fds *fds);
 
 /* Sends what is queued. Fails with -EAGAIN if some is left. */
@@ -67,4 +72,10 @@ int varlink_flush(struct varlink *varlink);
 static inline bool varlink_is_sending(const struct varlink *varlink)
 {
 	return varlink->output.n > 0;
+}
+
+/* Whether bytes were read beyond the last message, which polling the socket will not tell. */
+static inline bool varlink_has_unscanned(const struct varlink *varlink)
+{
+	return varlink->n_scanned < varlink->input.n;
 }
