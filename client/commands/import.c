@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "client/commands/commands.h"
+#include "client/outcome.h"
+#include "client/recording.h"
+
+static const struct usage usage = {
+	.synopsis = "PERF_DATA -o FILE",
+	.description = "Converts a recording of Linux perf into a profile, which the reading commands\n"
+		       "take with --input. PERF_DATA may be - for standard input. A file of this\n"
+		       "machine gives names and unwind rules only if it is the one that was recorded.",
+	.examples = "profctl import perf.data -o old.profd\n"
+		    "perf record -o - --call-graph dwarf ./prog | profctl import - -o prog.profd",
+	.max_operands = 1,
+};
+
+static const struct option_spec input_options[] = {
+	{ "input", 'i', "PERF_DATA", "The recording, instead of the operand", option_text, 0 },
+	{ 0 },
+};
+
+static int open_input(struct recording *recording, const char *path, struct error *err)
+{
+	struct stat input, output;
+
+	CLEANUP_FD int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+	                                           : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0 || fstat(fd, &input) < 0)
+		return error_system(err, error_last(), "cannot open %s", path);
+	if (isatty(fd))
+		return error_set(err, -EINVAL, "the recording cannot come from a terminal");
+	if (S_ISDIR(input.st_mode))
+		return error_set(err, -EISDIR,
+		                 "%s is a folder, which import cannot read: record without --threads "
+		                 "and --kcore",
+		                 path);
+	if (recording->path && stat(recording->path, &output) == 0 && S_ISREG(output.st_mode) &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+		return error_set(err, -EINVAL, "the profile would replace the recording, %s", path);
+
+	recording->is_import = true;
+	recording->input_fd = fd;
+	recording->input_bytes = S_ISREG(input.st_mode) ? (uint64_t)input.st_size : 0;
+	return TAKE_FD(fd);
+}
+
+static int import(struct recording *recording, const char *path, struct error *err)
+{
+	CLEANUP_FD int fd = open_input(recording, path, err);
+
+	int r = fd < 0 ? fd : recording_open(recording, err);
+	if (r < 0)
+		return r;
+
+	r = connection_send(recording->connection, "Import", NULL,
+	                    &(struct io_fds){ .fds = { fd, recording->output.fd }, .n = 2 }, err);
+	if (r >= 0)
+		r = recording_finish(recording, err);
+	return r < 0 ? error_wrap(err, -EIO, "%s", strcmp(path, "-") ? path : "standard input") : 0;
+}
+
+int command_import(int argc, char **argv)
+{
+	CLEANUP(recording_deinit) struct recording recording = { 0 };
+	const char *path = NULL;
+	const struct option_group groups[] = {
+		{ "Options", input_options, &path },
+		{ "Options", recording_options, &recording },
+		{ 0 },
+	};
+	struct operands operands;
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, &operands);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	if (!path == !operands.items[0])
+		return options_refuse(argv[0], "import needs one recording, such as perf.data");
+	return outcome_of(argv[0], import(&recording, path ?: operands.items[0], &err), &err);
+}

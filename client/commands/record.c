@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/outcome.h"
+#include "client/recording.h"
+#include "client/sampling.h"
+#include "common/log.h"
+
+static const struct usage usage = {
+	.synopsis = "-o FILE [[--] COMMAND...]",
+	.description = "Samples into a file, which the reading commands take with --input. It needs no\n"
+		       "running profd. With a command, it samples that and its children, or else the\n"
+		       "target that is given, until the command ends, and returns the command's status.\n"
+		       "Without one, it samples until Ctrl-C or the end of --duration.",
+	.examples = "profctl record -o make.profd -- make -j8\n"
+		    "profctl record -o web.profd --unit nginx.service --duration 30s\n"
+		    "profctl record -o - -e page-faults@1 -- ./prog | profctl report --input -",
+	.takes_command = true,
+};
+
+/* Returns when it is time to stop. */
+static int run(struct recording *recording, const char *session, char *const command[],
+               struct error *err)
+{
+	int r = 0;
+
+	if (command[0])
+		r = workload_spawn(&recording->workload, command, recording->uses_stdout, err);
+	else if (isatty(STDERR_FILENO))
+		log_info("sampling; Ctrl-C ends it");
+	if (r >= 0)
+		r = connection_send_named(recording->connection, "Wait", session, err);
+	if (r >= 0)
+		(void)workload_wait(&recording->workload, connection_fd(recording->connection),
+		                    WORKLOAD_NO_DEADLINE);
+	return r;
+}
+
+static int record(struct recording *recording, const struct sampling *sampling,
+                  char *const command[], struct error *err)
+{
+	CLEANUP_JSON json_object *parameters = json_object_new_object();
+	CLEANUP_JSON json_object *started = NULL;
+
+	int r = sampling_to_json(sampling, command[0], parameters, err);
+	if (r >= 0)
+		r = recording_open(recording, err);
+	if (r >= 0)
+		r = connection_send(recording->connection, "Record", parameters,
+		                    &(struct io_fds){ .fds = { recording->output.fd }, .n = 1 }, err);
+	if (r >= 0)
+		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, &started, NULL, err);
+	if (r < 0)
+		return r;
+	connection_log_warnings(started);
+
+	const char *session = json_get_text(json_get(started, "session"), "name");
+	r = run(recording, session, command, err);
+	if (r >= 0)
+		r = connection_send_named(recording->connection, "Stop", session, err);
+	/* Stop has released the reply to Wait, if that had not come yet. */
+	if (r >= 0)
+		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, NULL, NULL, err);
+	return r < 0 ? r : recording_finish(recording, err);
+}
+
+int command_record(int argc, char **argv)
+{
+	CLEANUP(recording_deinit) struct recording recording = { 0 };
+	CLEANUP(sampling_deinit) struct sampling sampling = { 0 };
+	const struct option_group groups[] = {
+		{ "Options", recording_options, &recording },
+		{ "Options", sampling_options, &sampling },
+		{ "Target", target_options, &sampling.target },
+		{ 0 },
+	};
+	struct operands command;
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, &command);
+	if (status != OPTIONS_PROCEED)
+		return status;
+
+	status = outcome_of(argv[0], record(&recording, &sampling, command.items, &err), &err);
+
+	/* Neither the end of --duration nor a failure here is a reason to end the user's work. */
+	connection_free(TAKE_PTR(recording.connection));
+	if (recording.workload.pid > 0 && recording.workload.signal == 0)
+		log_info("sampling has ended; waiting for %s", command.items[0]);
+	return workload_finish(&recording.workload) ?: status;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/named.h"
+
+static const struct usage usage = {
+	.synopsis = "SESSION",
+	.description = "Deletes a stopped session, with its data.",
+	.examples = "profctl remove s1",
+	.max_operands = 1,
+};
+
+int command_remove(int argc, char **argv)
+{
+	return named_run(&usage, "Remove", argc, argv);
+}

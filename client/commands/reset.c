@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/named.h"
+
+static const struct usage usage = {
+	.synopsis = "SESSION",
+	.description = "Deletes everything that a session has sampled. A running one goes on, from zero.",
+	.examples = "profctl reset s1",
+	.max_operands = 1,
+};
+
+int command_reset(int argc, char **argv)
+{
+	return named_run(&usage, "Reset", argc, argv);
+}

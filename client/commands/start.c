@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/connection.h"
+#include "client/outcome.h"
+#include "client/sampling.h"
+
+static const struct usage usage = {
+	.description = "Starts a session in the running profd, and prints its name once it is sampling.\n"
+		       "It samples the whole machine unless it is given a target, and runs until\n"
+		       "'profctl stop' or the end of --duration.",
+	.examples = "profctl start --events cycles,cache-misses\n"
+		    "profctl start --name web --unit nginx.service -F 999 --duration 5m",
+};
+
+static const struct option_spec name_options[] = {
+	{ "name", 'n', "NAME", "What to call the session (s1, s2, ...)", option_text, 0 },
+	{ 0 },
+};
+
+static int start(const char *name, const struct sampling *sampling, struct error *err)
+{
+	CLEANUP(connection_free) struct connection *connection = NULL;
+	CLEANUP_JSON json_object *parameters = json_object_new_object();
+	CLEANUP_JSON json_object *reply = NULL;
+
+	if (name)
+		json_add_text(parameters, "name", name);
+
+	int r = sampling_to_json(sampling, false, parameters, err);
+	if (r >= 0)
+		r = connection_open_service(&connection, err);
+	if (r >= 0)
+		r = connection_call(connection, "Start", parameters, &reply, err);
+	if (r < 0)
+		return r;
+
+	connection_log_warnings(reply);
+	puts(json_get_text(json_get(reply, "session"), "name"));
+	return 0;
+}
+
+int command_start(int argc, char **argv)
+{
+	CLEANUP(sampling_deinit) struct sampling sampling = { 0 };
+	const char *name = NULL;
+	const struct option_group groups[] = {
+		{ "Options", name_options, &name },
+		{ "Options", sampling_options, &sampling },
+		{ "Target", target_options, &sampling.target },
+		{ 0 },
+	};
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, NULL);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	return outcome_of(argv[0], start(name, &sampling, &err), &err);
+}

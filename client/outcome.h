@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What the commands that control sessions say on standard error when they are done. */
+
+#include "common/json_read.h"
+
+/* Logs a failure, and returns the exit status: -EINVAL is wrong usage. */
+int outcome_of(const char *command, int code, const struct error *err);
+
+/* One line: `deed` ("wrote"), `object`, and the samples, losses and whole stacks of a Session. */
+void outcome_log_session(const char *deed, const char *object, json_object *session);
+
+/* How many of a Session's stacks were cut. */
+uint64_t outcome_count_truncated(json_object *session);

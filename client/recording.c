@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/recording.h"
+
+#include <sys/stat.h>
+
+#include "client/outcome.h"
+#include "client/progress.h"
+
+#define PROGRESS_STEP_NS (100 * NS_PER_MS)
+
+const struct option_spec recording_options[] = {
+	{ "output", 'o', "FILE", "Where to write the profile; - for a pipe", option_text,
+	  offsetof(struct recording, path) },
+	{ "quiet", 'q', NULL, "Print no summary", option_flag, offsetof(struct recording, is_quiet) },
+	{ 0 },
+};
+
+static bool is_same_file(int a_fd, int b_fd)
+{
+	struct stat a, b;
+
+	return fstat(a_fd, &a) == 0 && fstat(b_fd, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino && !S_ISCHR(a.st_mode);
+}
+
+int recording_open(struct recording *recording, struct error *err)
+{
+	if (!recording->path)
+		return error_set(err, -EINVAL, "say where to write the profile, with -o FILE");
+
+	int r = output_open(&recording->output, recording->path, OUTPUT_BINARY, err);
+	if (r < 0)
+		return r;
+	recording->uses_stdout = is_same_file(recording->output.fd, STDOUT_FILENO);
+
+	r = workload_init(&recording->workload, err);
+	return r < 0 ? r : connection_open_private(&recording->connection, err);
+}
+
+/*
+ * An import takes as long as its input, and a pipe as long as its reader, so those have no time
+ * limit. A signal abandons the import of a file. Anything else gets the usual time to finish: the
+ * Ctrl-C that ends `perf record -o - | profctl import -` reaches both.
+ */
+static int await_reply(struct recording *recording, json_object **ret, struct error *err)
+{
+	CLEANUP(progress_clear) struct progress progress = { .activity = "Importing" };
+	bool is_patient = recording->is_import || !recording->output.temporary_path;
+
+	while (is_patient) {
+		int r = connection_receive(recording->connection, 0, ret, NULL, err);
+		if (r != -ETIMEDOUT)
+			return r;
+
+		if (workload_wait(&recording->workload, connection_fd(recording->connection),
+		                  clock_now() + PROGRESS_STEP_NS) == WORKLOAD_INTERRUPTED)
+			is_patient = false;
+		if (recording->input_bytes > 0)
+			progress_update(&progress, (uint64_t)lseek(recording->input_fd, 0, SEEK_CUR),
+			                recording->input_bytes);
+	}
+	if (recording->input_bytes > 0)
+		return error_set(err, -EINTR, "interrupted");
+	return connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, ret, NULL, err);
+}
+
+int recording_finish(struct recording *recording, struct error *err)
+{
+	CLEANUP_JSON json_object *reply = NULL;
+
+	int r = await_reply(recording, &reply, err);
+	if (r >= 0)
+		r = output_commit(&recording->output, err);
+	if (r < 0)
+		return r;
+
+	connection_log_warnings(reply);
+	if (!recording->is_quiet)
+		outcome_log_session("wrote", recording->uses_stdout ? "the profile" : recording->path,
+		                    json_get(reply, "session"));
+	return 0;
+}
+
+void recording_deinit(struct recording *recording)
+{
+	connection_free(TAKE_PTR(recording->connection));
+	output_deinit(&recording->output);
+	workload_deinit(&recording->workload);
+}
