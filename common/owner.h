@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Whom a cgroup's path stands for: a systemd unit, a container, a Kubernetes pod. */
+
+#include <limits.h>
+#include <stdbool.h>
+
+struct owner {
+	char unit[NAME_MAX + 1]; /* each is "" if the path names none */
+	char container[65];
+	char pod[37]; /* its UID */
+};
+
+void owner_from_path(const char *path, struct owner *ret);
+
+/* Whether the path is `ancestor` or lies below it. Neither ends in a slash, but for the root. */
+bool owner_path_is_within(const char *path, const char *ancestor);
+
+/* Whether the path lies in this unit, which may also be a slice or a user's unit. */
+bool owner_path_has_unit(const char *path, const char *unit);
+
+/* Adds ".service" to a name without a unit's ending, as systemctl does. */
+void owner_complete_unit(const char *typed, char ret[static NAME_MAX + 1]);

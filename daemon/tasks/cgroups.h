@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Cgroups by the id that samples carry, which is the inode of the folder in the cgroup v2
+ * hierarchy. Where samples carry none that means this, /proc says in which cgroup a thread is.
+ */
+
+#include "common/error.h"
+#include "common/owner.h"
+#include "common/registry.h"
+
+struct cgroup {
+	uint32_t n_refs;
+	struct owner owner;
+	char path[]; /* from the hierarchy's root, starting with a slash */
+};
+
+struct cgroups {
+	struct registry by_id;
+	int root_fd;  /* of the hierarchy, or -1 */
+	bool has_ids; /* false while the perf_event controller is bound to a v1 hierarchy */
+};
+
+/* Without `is_live`, only cgroups_learn() tells it anything. */
+void cgroups_init(struct cgroups *cgroups, bool is_live);
+void cgroups_deinit(struct cgroups *cgroups);
+
+void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
+
+/* The cgroup of a sample of this thread, valid until the next call; NULL if ids do not tell. */
+struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid);
+
+/* Returns a reference to the cgroup that the thread is in now, or NULL. */
+struct cgroup *cgroup_of_thread(uint32_t tid);
+
+void cgroup_unref(struct cgroup *cgroup);
+
+static inline struct cgroup *cgroup_ref(struct cgroup *cgroup)
+{
+	if (cgroup)
+		cgroup->n_refs++;
+	return cgroup;
+}
+
+struct cgroup_place {
+	char folder[PATH_MAX];
+	const char *path; /* within the hierarchy; points into `folder` or at "/" */
+};
+
+/* Each fails with a message if there is no such cgroup. A path may also be the folder's. */
+int cgroups_locate_path(const char *typed, struct cgroup_place *ret, struct error *err);
+int cgroups_locate_unit(const char *typed, struct cgroup_place *ret, struct error *err);

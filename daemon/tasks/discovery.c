@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/tasks/discovery.h"
+
+#include <fcntl.h>
+
+#include "common/io.h"
+#include "common/proc.h"
+
+#define MAX_UNKNOWN_ANCESTORS 64
+
+bool discover_name(uint32_t tid, char ret[static TASK_NAME_BYTES])
+{
+	char path[64], name[64] = { 0 };
+
+	(void)snprintf(path, sizeof(path), "/proc/%u/comm", tid);
+	if (io_read_text(AT_FDCWD, path, name, sizeof(name)) < 0)
+		return false;
+	/* /proc adds a worker's current queue to its name; records do not. */
+	if (strncmp(name, "kworker/", strlen("kworker/")) == 0 && strchr(name, ':'))
+		name[strcspn(name, "+-")] = '\0';
+	name[TASK_NAME_BYTES - 1] = '\0';
+	memcpy(ret, name, TASK_NAME_BYTES);
+	return true;
+}
+
+static uint32_t read_status_number(uint32_t tid, const char *field)
+{
+	CLEANUP_ARRAY struct buffer status = { 0 };
+
+	return proc_read_status(tid, &status) < 0 ? 0 : proc_status_number(&status, field);
+}
+
+uint32_t discover_pid(uint32_t tid)
+{
+	return read_status_number(tid, "Tgid");
+}
+
+bool discover_is_alive(uint32_t pid)
+{
+	CLEANUP_ARRAY struct buffer status = { 0 };
+
+	/* A leader that has ended is a zombie, and is counted, as long as other threads run. */
+	return proc_read_status(pid, &status) == 0 &&
+	       (*proc_status_field(&status, "State") != 'Z' ||
+	        proc_status_number(&status, "Threads") > 1);
+}
+
+/* Forgets all that the lost records may have changed. */
+static struct process *refresh(struct processes *processes, uint32_t pid, uint32_t epoch)
+{
+	struct process *process = registry_get(&processes->by_pid, pid);
+	char comm[TASK_NAME_BYTES];
+
+	if (!process) {
+		process = processes_add(processes, pid, PROFILE_UNKNOWN);
+		if (!process)
+			return NULL;
+		process->parent_pid = read_status_number(pid, "PPid");
+	}
+	process->epoch = epoch;
+	process->has_all_threads = process->has_cgroup = false;
+	processes_remove_threads(processes, process);
+
+	bool is_there = discover_name(pid, comm);
+	if (is_there)
+		process_rename(process, comm);
+	process_replace_space(process, is_there ? space_new_unread(pid) : space_new());
+	return process;
+}
+
+struct process *discover_process(struct processes *processes, uint32_t pid, uint32_t epoch)
+{
+	struct process *line[MAX_UNKNOWN_ANCESTORS], *known;
+	size_t n = 0;
+
+	known = registry_get(&processes->by_pid, pid);
+	if (known)
+		return known->epoch == epoch ? known : refresh(processes, pid, epoch);
+
+	/* Its fork may be among the lost records, so it has yet to inherit its ancestors' marks. */
+	while (!known && pid != 0 && n < ARRAY_SIZE(line) &&
+	       (line[n] = refresh(processes, pid, epoch))) {
+		pid = line[n++]->parent_pid;
+		known = registry_get(&processes->by_pid, pid);
+	}
+	for (size_t i = 0; known && i < n; i++)
+		line[i]->marks = known->marks | known->marks_at_exec;
+	return n > 0 ? line[0] : NULL;
+}
+
+void discover_all(struct processes *processes, uint32_t epoch)
+{
+	CLEANUP(closedir) DIR *folder = opendir("/proc");
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (pid != 0)
+			(void)discover_process(processes, pid, epoch);
+	}
+}

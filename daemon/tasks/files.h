@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What mappings are of: one shared object for each device, inode and path. It says nothing about
+ * content, since inodes are reused and files are rewritten; the unwinder's images do that.
+ */
+
+#include <stdbool.h>
+
+#include "common/registry.h"
+
+#define FILES_MAX 65536
+
+enum mapping_kind {
+	MAPPING_FILE,
+	MAPPING_VDSO,
+	MAPPING_ANONYMOUS,
+	MAPPING_UPROBES, /* where a return probe sends a function's return */
+};
+
+struct files {
+	struct registry by_key;
+};
+
+struct file {
+	struct files *files;
+	uint32_t n_refs;
+	enum mapping_kind kind;
+	uint64_t key;
+	uint64_t device;
+	uint64_t inode;
+	const char *build_id; /* what a perf.data file says it was, or "" */
+	struct image *images; /* the unwinder's, newest first; each holds a reference */
+	char path[];          /* without " (deleted)" */
+};
+
+/* Every reference has been dropped before. */
+void files_deinit(struct files *files);
+
+/* Returns a reference, or NULL past FILES_MAX or without memory. */
+struct file *files_get(struct files *files, uint64_t device, uint64_t inode, const char *path,
+                       const char *build_id);
+
+void file_unref(struct file *file);
+DEFINE_CLEANUP(struct file *, file_unref);
+
+static inline struct file *file_ref(struct file *file)
+{
+	if (file)
+		file->n_refs++;
+	return file;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * A process as samples show it: its name, program and cgroup at one time. When any of them
+ * changes, the process gets a new persona, and waiting samples keep the old one.
+ */
+
+#include "common/profile/model.h"
+#include "daemon/tasks/cgroups.h"
+#include "daemon/tasks/space.h"
+
+#define TASK_NAME_BYTES 16
+
+struct persona {
+	uint32_t n_refs;
+	uint64_t key; /* of all of `process`; 0 until it is settled */
+	struct profile_process process;
+	struct cgroup *cgroup;
+	struct file *exe;
+	char comm[TASK_NAME_BYTES];
+};
+
+/* Returns NULL without memory. `start_boot_ns` may be 0, and `cgroup` NULL. */
+struct persona *persona_new(uint32_t pid, uint64_t start_boot_ns, const char *comm,
+                            struct cgroup *cgroup);
+void persona_unref(struct persona *persona);
+
+static inline struct persona *persona_ref(struct persona *persona)
+{
+	persona->n_refs++;
+	return persona;
+}
+
+/* Fills in, once, what had to wait for /proc to be read. `space` is that of one of its samples. */
+void persona_settle(struct persona *persona, const struct space *space);

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/tasks/process.h"
+
+#include <utlist.h>
+
+static void set_name(char name[static TASK_NAME_BYTES], const char *text)
+{
+	char padded[TASK_NAME_BYTES] = { 0 };
+
+	/* Padded, since names are hashed whole; through a copy, since the two may be one. */
+	memcpy(padded, text, strnlen(text, sizeof(padded) - 1));
+	memcpy(name, padded, sizeof(padded));
+}
+
+void thread_rename(struct thread *thread, const char *name)
+{
+	set_name(thread->name, name);
+}
+
+void process_changed(struct process *process)
+{
+	persona_unref(TAKE_PTR(process->persona));
+}
+
+void process_rename(struct process *process, const char *comm)
+{
+	set_name(process->comm, comm);
+	process_changed(process);
+}
+
+void process_replace_space(struct process *process, struct space *space)
+{
+	const struct origin *origin = process->space ? process->space->origin : NULL;
+
+	if (process->start_boot_ns == 0 && origin && origin->pid == process->pid)
+		process->start_boot_ns = origin->start_boot_ns;
+	space_unref(process->space);
+	process->space = space;
+	process_changed(process);
+}
+
+void processes_remove_thread(struct processes *processes, struct thread *thread)
+{
+	registry_remove(&processes->by_tid, thread->tid);
+	DL_DELETE(thread->process->threads, thread);
+	free(thread);
+}
+
+void processes_remove_threads(struct processes *processes, struct process *process)
+{
+	struct thread *threads = TAKE_PTR(process->threads), *thread, *next;
+
+	DL_FOREACH_SAFE(threads, thread, next) {
+		registry_remove(&processes->by_tid, thread->tid);
+		free(thread);
+	}
+}
+
+void processes_remove(struct processes *processes, struct process *process)
+{
+	processes_remove_threads(processes, process);
+	registry_remove(&processes->by_pid, process->pid);
+	process_replace_space(process, NULL);
+	cgroup_unref(process->cgroup);
+	free(process);
+}
+
+void processes_deinit(struct processes *processes)
+{
+	for (size_t i = processes->by_pid.n; i-- > 0;)
+		processes_remove(processes, processes->by_pid.items[i].object);
+	registry_deinit(&processes->by_pid);
+	registry_deinit(&processes->by_tid);
+}
+
+struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm)
+{
+	struct process *earlier = registry_get(&processes->by_pid, pid);
+	CLEANUP_FREE struct process *process = calloc(1, sizeof(*process));
+
+	if (process) {
+		process->pid = pid;
+		set_name(process->comm, comm);
+	}
+	if (earlier)
+		processes_remove(processes, earlier);
+	if (!process || processes->by_pid.n >= TASKS_MAX_THREADS ||
+	    registry_add(&processes->by_pid, pid, process) < 0)
+		return NULL;
+	return TAKE_PTR(process);
+}
+
+struct thread *processes_add_thread(struct processes *processes, struct process *process,
+                                    uint32_t tid, const char *name)
+{
+	struct thread *earlier = registry_get(&processes->by_tid, tid);
+	CLEANUP_FREE struct thread *thread = calloc(1, sizeof(*thread));
+
+	if (thread) {
+		thread->process = process;
+		thread->tid = tid;
+		set_name(thread->name, name);
+	}
+	if (earlier)
+		processes_remove_thread(processes, earlier);
+	if (!thread || processes->by_tid.n >= TASKS_MAX_THREADS ||
+	    registry_add(&processes->by_tid, tid, thread) < 0)
+		return NULL;
+	DL_APPEND(process->threads, thread);
+	return TAKE_PTR(thread);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The tables of processes and threads that tasks.c keeps up to date and discovery.c fills. */
+
+#include "daemon/tasks/persona.h"
+
+#define TASKS_MAX_THREADS 262144
+
+struct thread {
+	struct thread *prev, *next; /* of its process */
+	struct process *process;
+	uint32_t tid;
+	uint64_t exit_ns; /* 0 while it lives */
+	char name[TASK_NAME_BYTES];
+};
+
+struct process {
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint64_t start_boot_ns; /* 0 if only its origin can tell */
+	uint32_t epoch;         /* it is up to date if no records were lost since */
+	uint32_t marks;         /* one bit for each session that has it as a target */
+	uint32_t marks_at_exec; /* they join `marks` when it or a descendant runs a program */
+	uint32_t marks_to_lend; /* they become its children's `marks_at_exec` */
+	bool has_all_threads;   /* false if it is older than the records */
+	bool has_cgroup;        /* `cgroup` has been asked of /proc */
+	char comm[TASK_NAME_BYTES];
+	struct thread *threads;
+	struct space *space;
+	struct cgroup *cgroup;   /* for samples that do not tell theirs */
+	struct persona *persona; /* that of its latest sample, or NULL */
+};
+
+struct processes {
+	struct registry by_pid;
+	struct registry by_tid;
+};
+
+void processes_deinit(struct processes *processes);
+
+/* Both replace an earlier holder of the id, and return NULL if there is no room. */
+struct process *processes_add(struct processes *processes, uint32_t pid, const char *comm);
+struct thread *processes_add_thread(struct processes *processes, struct process *process,
+                                    uint32_t tid, const char *name);
+
+void processes_remove(struct processes *processes, struct process *process);
+void processes_remove_thread(struct processes *processes, struct thread *thread);
+void processes_remove_threads(struct processes *processes, struct process *process);
+
+void thread_rename(struct thread *thread, const char *name);
+void process_rename(struct process *process, const char *comm);
+
+/* Takes over the reference to the space, which is all new. */
+void process_replace_space(struct process *process, struct space *space);
+
+/* The next sample gets a new persona. */
+void process_changed(struct process *process);

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/tasks/space.h"
+
+#include "common/macro.h"
+
+struct space *space_new(void)
+{
+	struct space *space = calloc(1, sizeof(*space));
+
+	if (space)
+		space->n_refs = 1;
+	return space;
+}
+
+struct space *space_new_unread(uint32_t pid)
+{
+	CLEANUP_FREE struct origin *origin = malloc(sizeof(*origin));
+	struct space *space = origin ? space_new() : NULL;
+
+	if (space) {
+		*origin = (struct origin){ .n_refs = 1, .pid = pid };
+		space->origin = TAKE_PTR(origin);
+	}
+	return space;
+}
+
+/* Frees a space whose last reference has gone, but for its origin. */
+static void space_destroy(struct space *space)
+{
+	ARRAY_FOREACH(mapping, &space->mappings)
+		file_unref(mapping->file);
+	array_deinit(&space->mappings);
+	file_unref(space->exe);
+	free(space);
+}
+
+void origin_unref(struct origin *origin)
+{
+	if (!origin || --origin->n_refs > 0)
+		return;
+	if (origin->space)
+		space_destroy(origin->space);
+	free(origin);
+}
+
+void space_unref(struct space *space)
+{
+	if (!space || --space->n_refs > 0)
+		return;
+	origin_unref(space->origin);
+	space_destroy(space);
+}
+
+static struct space *space_copy(const struct space *space)
+{
+	struct space *copy = space_new();
+
+	if (!copy || array_reserve(&copy->mappings, space->mappings.n) < 0) {
+		free(copy);
+		return NULL;
+	}
+	ARRAY_FOREACH(mapping, &space->mappings) {
+		if (array_push(&copy->mappings, *mapping) == 0)
+			file_ref(mapping->file);
+	}
+	copy->exe = file_ref(space->exe);
+	copy->origin = space->origin;
+	if (copy->origin)
+		copy->origin->n_refs++;
+	return copy;
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_ending_after(const struct space *space, uint64_t address)
+{
+	size_t low = 0, high = space->mappings.n;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (space->mappings.items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool are_one_heap(const struct mapping *a, const struct mapping *b)
+{
+	return a->file && a->file == b->file && a->file->kind == MAPPING_ANONYMOUS &&
+	       a->start <= b->end && b->start <= a->end;
+}
+
+/* There is room for two more mappings. Takes over the reference to the file. */
+static void overlay(struct space *space, struct mapping fresh)
+{
+	struct mapping *items = space->mappings.items, parts[3];
+	size_t n = space->mappings.n, n_parts = 0;
+
+	/* A JIT compiler flips its pages one at a time: keep them as one mapping. */
+	size_t below = first_ending_after(space, MAX(fresh.start, 1) - 1);
+	size_t above = first_ending_after(space, fresh.end);
+	if (below < n && are_one_heap(&items[below], &fresh))
+		fresh.start = MIN(fresh.start, items[below].start);
+	if (above < n && are_one_heap(&items[above], &fresh))
+		fresh.end = items[above].end;
+
+	size_t first = first_ending_after(space, fresh.start), last = first;
+	while (last < n && items[last].start < fresh.end)
+		last++;
+
+	if (first < last && items[first].start < fresh.start) {
+		parts[n_parts] = items[first];
+		parts[n_parts].end = fresh.start;
+		file_ref(parts[n_parts++].file);
+	}
+	parts[n_parts++] = fresh;
+	if (first < last && items[last - 1].end > fresh.end) {
+		parts[n_parts] = items[last - 1];
+		parts[n_parts].offset += fresh.end - parts[n_parts].start;
+		parts[n_parts].start = fresh.end;
+		file_ref(parts[n_parts++].file);
+	}
+
+	for (size_t i = first; i < last; i++)
+		file_unref(items[i].file);
+	memmove(items + first + n_parts, items + last, (n - last) * sizeof(*items));
+	memcpy(items + first, parts, n_parts * sizeof(*items));
+	space->mappings.n = n - (last - first) + n_parts;
+}
+
+/* Returns a space that only the caller holds and that has room, for the reference to `space`. */
+static struct space *make_writable(struct space *space)
+{
+	struct space *own = space;
+
+	if (space && space->mappings.n >= SPACE_MAX_MAPPINGS) {
+		own = space_new();
+		if (own)
+			own->exe = file_ref(space_exe(space));
+	} else if (space && space->n_refs > 1) {
+		own = space_copy(space);
+	}
+	if (own != space)
+		space_unref(space);
+	if (own && array_reserve(&own->mappings, 2) < 0) {
+		space_unref(own);
+		return NULL;
+	}
+	return own;
+}
+
+void space_map(struct space **space, struct files *files, const struct record_mmap *mmap,
+               uint64_t time_ns)
+{
+	struct mapping mapping = {
+		.start = mmap->start,
+		.end = mmap->start + mmap->size_bytes,
+		.offset = mmap->offset,
+		.time_ns = time_ns,
+	};
+
+	if (mapping.end <= mapping.start)
+		return;
+	*space = make_writable(*space);
+	if (!*space)
+		return;
+
+	/* Programs with 32-bit addresses have a vDSO of their own. */
+	uint64_t inode = mmap->inode;
+	if (strcmp(mmap->path, "[vdso]") == 0) {
+		inode = mapping.start > UINT32_MAX ? 64 : 32;
+		mapping.offset = 0;
+	}
+	mapping.file = files_get(files, mmap->device, inode, mmap->path,
+	                         mmap->build_id ? mmap->build_id : "");
+
+	/* execve() maps the program before its interpreter. */
+	if (!(*space)->exe && !(*space)->origin && mapping.file &&
+	    mapping.file->kind == MAPPING_FILE)
+		(*space)->exe = file_ref(mapping.file);
+	overlay(*space, mapping);
+}
+
+static const struct space *beneath(const struct space *space)
+{
+	return space->origin && space->origin->state == ORIGIN_READ ? space->origin->space : NULL;
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+	for (; space; space = beneath(space)) {
+		size_t i = first_ending_after(space, address);
+
+		if (i < space->mappings.n && space->mappings.items[i].start <= address)
+			return &space->mappings.items[i];
+	}
+	return NULL;
+}
+
+struct file *space_exe(const struct space *space)
+{
+	while (space && !space->exe)
+		space = beneath(space);
+	return space ? space->exe : NULL;
+}

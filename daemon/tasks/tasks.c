@@ -1,0 +1,422 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/tasks/tasks.h"
+
+#include "common/clock.h"
+#include "daemon/tasks/discovery.h"
+
+/* Samples go on after a task's exit record, while it frees its memory and files. */
+#define LINGER_NS (2 * NS_PER_SEC)
+#define SWEEP_PAUSE_NS (10 * NS_PER_SEC)
+#define MAX_ANCESTORS 4096
+
+struct grave {
+	uint32_t tid;
+	uint64_t exit_ns;
+};
+
+struct tasks {
+	bool is_live;
+	uint32_t epoch;
+	uint32_t swept_epoch;
+	uint64_t next_sweep_ns;
+	uint64_t boot_offset_ns; /* the time spent in suspend */
+	uint64_t tick_ns;
+	struct processes processes;
+	struct files files;
+	struct cgroups cgroups;
+	ARRAY(struct grave) graves; /* oldest first */
+	struct persona *stand_ins[N_STAND_INS];
+};
+
+int tasks_new(bool is_live, struct tasks **ret, struct error *err)
+{
+	static const char *const names[N_STAND_INS] = {
+		[STAND_IN_SWAPPER] = "swapper",
+		[STAND_IN_EXITED] = "[exited]",
+		[STAND_IN_OUTSIDE] = "[outside]",
+		[STAND_IN_OTHER] = PROFILE_OTHER,
+	};
+	CLEANUP(tasks_free) struct tasks *tasks = calloc(1, sizeof(*tasks));
+
+	if (!tasks)
+		return error_no_memory(err);
+	tasks->is_live = is_live;
+	tasks->tick_ns = is_live ? NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK) : 1;
+	cgroups_init(&tasks->cgroups, is_live);
+	for (size_t i = 0; i < N_STAND_INS; i++) {
+		tasks->stand_ins[i] = persona_new(0, 0, names[i], NULL);
+		if (!tasks->stand_ins[i])
+			return error_no_memory(err);
+	}
+	tasks_expire(tasks, 0);
+	*ret = TAKE_PTR(tasks);
+	return 0;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	for (size_t i = 0; i < N_STAND_INS; i++)
+		persona_unref(tasks->stand_ins[i]);
+	processes_deinit(&tasks->processes);
+	files_deinit(&tasks->files);
+	cgroups_deinit(&tasks->cgroups);
+	array_deinit(&tasks->graves);
+	free(tasks);
+}
+
+static struct process *known_process(const struct tasks *tasks, uint32_t pid)
+{
+	return registry_get(&tasks->processes.by_pid, pid);
+}
+
+static struct process *get_process(struct tasks *tasks, uint32_t pid)
+{
+	if (pid == 0 || pid == RECORD_NO_TASK)
+		return NULL;
+	if (tasks->is_live)
+		return discover_process(&tasks->processes, pid, tasks->epoch);
+
+	struct process *process = known_process(tasks, pid);
+	if (!process && (process = processes_add(&tasks->processes, pid, PROFILE_UNKNOWN)))
+		process->space = space_new();
+	return process;
+}
+
+static void lay_to_rest(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+	thread->exit_ns = MAX(time_ns, 1);
+	(void)array_push(&tasks->graves, (struct grave){ thread->tid, thread->exit_ns });
+}
+
+static struct thread *get_thread(struct tasks *tasks, struct process *process, uint32_t tid,
+                                 uint64_t time_ns)
+{
+	struct thread *thread = registry_get(&tasks->processes.by_tid, tid);
+
+	if (thread && thread->process == process)
+		return thread;
+	thread = processes_add_thread(&tasks->processes, process, tid, process->comm);
+	/* No exit record will come for one that has already gone. */
+	if (thread && tasks->is_live && !discover_name(tid, thread->name))
+		lay_to_rest(tasks, thread, time_ns);
+	return thread;
+}
+
+static void track_fork(struct tasks *tasks, const struct record *record)
+{
+	struct processes *processes = &tasks->processes;
+	struct process *parent = get_process(tasks, record->fork.parent_pid);
+	const struct thread *forker =
+		parent ? get_thread(tasks, parent, record->fork.parent_tid, record->time_ns) : NULL;
+	const char *name = forker ? forker->name : PROFILE_UNKNOWN;
+
+	if (parent && parent->pid == record->pid) {
+		(void)processes_add_thread(processes, parent, record->tid, name);
+		return;
+	}
+
+	struct process *child = processes_add(processes, record->pid, name);
+	if (!child)
+		return;
+	(void)processes_add_thread(processes, child, record->tid, child->comm);
+	child->epoch = tasks->epoch;
+	child->has_all_threads = true;
+	/* In /proc's units, so that it is the same process to the next run of profd. */
+	child->start_boot_ns =
+		(record->time_ns + tasks->boot_offset_ns) / tasks->tick_ns * tasks->tick_ns;
+	child->space = parent ? space_ref(parent->space) : space_new();
+	if (parent) {
+		child->parent_pid = parent->pid;
+		child->marks = parent->marks;
+		child->marks_at_exec = parent->marks_at_exec | parent->marks_to_lend;
+		child->cgroup = cgroup_ref(parent->cgroup);
+	}
+}
+
+static void track_exec(struct tasks *tasks, struct process *process, const struct record *record)
+{
+	struct origin *origin = process->space ? process->space->origin : NULL;
+
+	/* What /proc showed after this moment was the new program. */
+	if (origin && origin->pid == process->pid && origin_is_pending(origin) &&
+	    (origin->state != ORIGIN_ARRIVED || origin->read_ns >= record->time_ns))
+		origin->state = ORIGIN_FAILED;
+
+	/* One thread is left, with the leader's id. A set-uid exec has even recorded its exit. */
+	processes_remove_threads(&tasks->processes, process);
+	(void)processes_add_thread(&tasks->processes, process, record->tid, record->comm.name);
+	process_replace_space(process, space_new());
+	process_rename(process, record->comm.name);
+	process->has_all_threads = true;
+	process->has_cgroup = false;
+	process->marks |= process->marks_at_exec;
+}
+
+static void track_comm(struct tasks *tasks, struct process *process, const struct record *record)
+{
+	struct thread *thread = get_thread(tasks, process, record->tid, record->time_ns);
+
+	if (thread)
+		thread_rename(thread, record->comm.name);
+	if (record->tid == record->pid)
+		process_rename(process, record->comm.name);
+}
+
+static void track_mmap(struct tasks *tasks, struct process *process, const struct record *record)
+{
+	const struct file *exe = space_exe(process->space);
+
+	space_map(&process->space, &tasks->files, &record->mmap, record->time_ns);
+	if (space_exe(process->space) != exe)
+		process_changed(process);
+}
+
+static void track_exit(struct tasks *tasks, const struct record *record)
+{
+	struct process *process = known_process(tasks, record->pid);
+	struct thread *thread =
+		process ? get_thread(tasks, process, record->tid, record->time_ns) : NULL;
+
+	if (thread && thread->exit_ns == 0)
+		lay_to_rest(tasks, thread, record->time_ns);
+}
+
+void tasks_track(struct tasks *tasks, const struct record *record)
+{
+	struct process *process;
+
+	if (record->type == RECORD_LOST) {
+		tasks_doubt(tasks);
+	} else if (record->type == RECORD_CGROUP) {
+		cgroups_learn(&tasks->cgroups, record->cgroup.id, record->cgroup.path);
+	} else if (record->pid == 0 || record->pid == RECORD_NO_TASK) {
+		return;
+	} else if (record->type == RECORD_FORK) {
+		track_fork(tasks, record);
+	} else if (record->type == RECORD_EXIT) {
+		track_exit(tasks, record);
+	} else if (record->type == RECORD_MMAP && (process = get_process(tasks, record->pid))) {
+		track_mmap(tasks, process, record);
+	} else if (record->type == RECORD_COMM && (process = get_process(tasks, record->pid))) {
+		(record->comm.is_exec ? track_exec : track_comm)(tasks, process, record);
+	}
+}
+
+void tasks_doubt(struct tasks *tasks)
+{
+	tasks->epoch += tasks->is_live;
+}
+
+static void bury(struct tasks *tasks, const struct grave *grave)
+{
+	struct thread *thread = registry_get(&tasks->processes.by_tid, grave->tid);
+
+	if (!thread || thread->exit_ns != grave->exit_ns)
+		return;
+
+	struct process *process = thread->process;
+	processes_remove_thread(&tasks->processes, thread);
+	if (process->threads)
+		return;
+	if (process->has_all_threads || (tasks->is_live && !discover_is_alive(process->pid)))
+		processes_remove(&tasks->processes, process);
+}
+
+/* Finds the processes whose exit records were lost. */
+static void sweep(struct tasks *tasks)
+{
+	const struct registry *all = &tasks->processes.by_pid;
+
+	for (size_t i = all->n; i-- > 0;) {
+		struct process *process = all->items[i].object;
+
+		if ((process->epoch != tasks->epoch || !process->threads) &&
+		    !discover_is_alive(process->pid))
+			processes_remove(&tasks->processes, process);
+	}
+	tasks->swept_epoch = tasks->epoch;
+}
+
+void tasks_expire(struct tasks *tasks, uint64_t now_ns)
+{
+	size_t n_buried = 0;
+
+	while (n_buried < tasks->graves.n &&
+	       tasks->graves.items[n_buried].exit_ns + LINGER_NS < now_ns)
+		bury(tasks, &tasks->graves.items[n_buried++]);
+	if (n_buried > 0) {
+		tasks->graves.n -= n_buried;
+		memmove(tasks->graves.items, tasks->graves.items + n_buried,
+		        tasks->graves.n * sizeof(struct grave));
+	}
+	if (!tasks->is_live)
+		return;
+
+	uint64_t monotonic_ns = clock_now();
+	tasks->boot_offset_ns = clock_read(CLOCK_BOOTTIME) - monotonic_ns;
+	if (tasks->swept_epoch != tasks->epoch && now_ns >= tasks->next_sweep_ns) {
+		tasks->next_sweep_ns = now_ns + SWEEP_PAUSE_NS;
+		sweep(tasks);
+	}
+}
+
+void tasks_stand_in(struct tasks *tasks, enum stand_in who, struct task *ret)
+{
+	struct persona *persona = tasks->stand_ins[who];
+
+	*ret = (struct task){ .persona = persona, .thread_name = persona->comm };
+}
+
+static struct cgroup *cgroup_of_sample(struct tasks *tasks, struct process *process,
+                                       const struct record *sample)
+{
+	struct cgroup *cgroup =
+		cgroups_find(&tasks->cgroups, sample->sample.cgroup_id, sample->tid);
+
+	if (cgroup)
+		return cgroup;
+	if (tasks->is_live && !process->has_cgroup && (cgroup = cgroup_of_thread(process->pid))) {
+		cgroup_unref(process->cgroup);
+		process->cgroup = cgroup;
+	}
+	process->has_cgroup = true;
+	return process->cgroup;
+}
+
+void tasks_identify(struct tasks *tasks, const struct record *sample, struct task *ret)
+{
+	struct process *process = get_process(tasks, sample->pid);
+
+	tasks_stand_in(tasks, sample->pid == RECORD_NO_TASK ? STAND_IN_EXITED : STAND_IN_OTHER,
+	               ret);
+	if (!process)
+		return;
+
+	/* The ancestor whose mappings it shares went before they were read, so read its own. */
+	const struct origin *origin = process->space ? process->space->origin : NULL;
+	if (origin && origin->state == ORIGIN_FAILED && origin->pid != process->pid)
+		process_replace_space(process, space_new_unread(process->pid));
+
+	struct cgroup *cgroup = cgroup_of_sample(tasks, process, sample);
+	if (process->persona && process->persona->cgroup != cgroup)
+		process_changed(process);
+	if (!process->persona)
+		process->persona =
+			persona_new(process->pid, process->start_boot_ns, process->comm, cgroup);
+	ret->marks = process->marks;
+	if (!process->persona)
+		return;
+
+	/* A reaped thread has lost its id, but its process may live on. */
+	ret->tid = sample->tid == RECORD_NO_TASK ? process->pid : sample->tid;
+	const struct thread *thread = get_thread(tasks, process, ret->tid, sample->time_ns);
+	ret->thread_name = thread ? thread->name : process->comm;
+	ret->persona = process->persona;
+	ret->space = process->space;
+}
+
+uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
+{
+	const struct process *process = get_process(tasks, pid);
+
+	return process ? process->marks : 0;
+}
+
+static bool descends_from(const struct tasks *tasks, const struct process *process, uint32_t pid)
+{
+	/* Bounded, because pids recur: a process can seem to be its own ancestor. */
+	for (size_t i = 0; process && i < MAX_ANCESTORS; i++) {
+		if (process->pid == pid)
+			return true;
+		process = known_process(tasks, process->parent_pid);
+	}
+	return false;
+}
+
+int tasks_mark_tree(struct tasks *tasks, uint32_t tid, uint32_t mark, struct error *err)
+{
+	uint32_t pid = discover_pid(tid);
+
+	if (pid == 0 || !discover_is_alive(pid))
+		return error_set(err, -ESRCH, "there is no process %u", tid);
+	discover_all(&tasks->processes, tasks->epoch);
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		struct process *process = entry->object;
+
+		if (descends_from(tasks, process, pid))
+			process->marks |= mark;
+	}
+	return 0;
+}
+
+int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err)
+{
+	struct process *process = get_process(tasks, pid);
+
+	if (!process)
+		return error_set(err, -ESRCH, "the caller is outside profd's pid namespace");
+	process->marks_to_lend |= mark;
+	return 0;
+}
+
+void tasks_unmark(struct tasks *tasks, uint32_t mark)
+{
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		struct process *process = entry->object;
+
+		process->marks &= ~mark;
+		process->marks_at_exec &= ~mark;
+		process->marks_to_lend &= ~mark;
+	}
+}
+
+bool tasks_have_mark(const struct tasks *tasks, uint32_t mark)
+{
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+
+		if (process->marks & mark)
+			return true;
+	}
+	return false;
+}
+
+void tasks_visit_origins(struct tasks *tasks, uint32_t mark,
+                         void (*visit)(void *context, struct origin *origin), void *context)
+{
+	discover_all(&tasks->processes, tasks->epoch);
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+		struct origin *origin = process->space ? process->space->origin : NULL;
+
+		if (origin && origin->state == ORIGIN_UNREAD && (!mark || (process->marks & mark)))
+			visit(context, origin);
+	}
+}
+
+static bool has_exited(const struct process *process)
+{
+	return process->threads && process->threads->exit_ns != 0 && !process->threads->next;
+}
+
+struct finder_witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct finder_witnesses witnesses = { { tid, pid } };
+	const struct process *process = known_process(tasks, pid);
+
+	if (!tasks->is_live)
+		return (struct finder_witnesses){ 0 };
+	for (size_t n = 2, i = 0; process && n < FINDER_N_WITNESSES && i < MAX_ANCESTORS; i++) {
+		process = known_process(tasks, process->parent_pid);
+		if (process && !has_exited(process))
+			witnesses.ids[n++] = process->pid;
+	}
+	return witnesses;
+}
+
+struct files *tasks_files(struct tasks *tasks)
+{
+	return &tasks->files;
+}
