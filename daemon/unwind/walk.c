@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/unwind/walk.h"
+
+#include <string.h>
+
+#include "common/macro.h"
+#include "daemon/unwind/expression.h"
+
+#define BIT(number) (UINT64_C(1) << (number))
+
+/* An address further above the copy than a usual stack is large lies on another stack. */
+#define MAX_STACK_BYTES (8 * MIB)
+
+/* A rule may read the frame just left: an epilogue's does, and so does a realigned frame's. */
+#define TRIM_MARGIN_BYTES 256
+
+bool walk_init(struct walk *walk, const struct arch *arch, const struct record_sample *sample)
+{
+	const uint64_t *value = sample->registers;
+	uint64_t needed = BIT(arch->pc) | BIT(arch->stack_pointer);
+
+	*walk = (struct walk){ .arch = arch, .is_interrupted = true, .is_leaf = true };
+	for (uint64_t mask = sample->registers_mask; mask != 0; mask &= mask - 1, value++) {
+		unsigned number = arch->from_perf[__builtin_ctzll(mask)];
+
+		if (number-- > 0) {
+			walk->registers[number] = walk_word(walk, *value);
+			walk->known |= BIT(number);
+		}
+	}
+	walk->stack = (struct stack_copy){
+		.bytes = sample->stack,
+		.base = walk->registers[arch->stack_pointer],
+		.size_bytes = sample->stack_bytes,
+		.is_at_limit =
+			sample->stack_bytes > 0 && sample->stack_bytes >= sample->stack_limit_bytes,
+	};
+	return (walk->known & needed) == needed;
+}
+
+bool walk_rule_is_valid(const struct rule *rule, size_t size_bytes)
+{
+	size_t n_ops = 0;
+
+	if (size_bytes < sizeof(*rule) || size_bytes != rule_size(rule) || rule->kind > RULE_BAD)
+		return false;
+	if (rule->kind != RULE_STEPS)
+		return true;
+	if (rule->n_steps == 0 || rule->n_steps > RULE_N_REGISTERS + 1 ||
+	    rule->return_register >= RULE_N_REGISTERS)
+		return false;
+	for (size_t i = 0; i < rule->n_steps; i++) {
+		if (rule->steps[i].target >= RULE_N_REGISTERS ||
+		    rule->steps[i].kind > STEP_EXPRESSION)
+			return false;
+		n_ops += rule->steps[i].n_ops;
+	}
+	return n_ops == rule->n_ops;
+}
+
+bool walk_read(struct walk *walk, uint64_t address, size_t size_bytes, uint64_t *ret)
+{
+	uint64_t offset = address - walk->stack.base;
+
+	if (offset > walk->stack.size_bytes || size_bytes > walk->stack.size_bytes - offset) {
+		walk->missed = address;
+		return false;
+	}
+	/* Every architecture here is little-endian. The usual size is spelt out to be inlined. */
+	*ret = 0;
+	if (size_bytes == sizeof(*ret))
+		memcpy(ret, walk->stack.bytes + offset, sizeof(*ret));
+	else
+		memcpy(ret, walk->stack.bytes + offset, size_bytes);
+	return true;
+}
+
+/* Why the caller is out of reach, or `otherwise` if no read failed. */
+static enum stack_state cause_of_miss(const struct walk *walk, enum stack_state otherwise)
+{
+	if (walk->missed == 0)
+		return otherwise;
+	if (walk->missed - walk->stack.base > MAX_STACK_BYTES)
+		return otherwise == STACK_NO_RULE ? STACK_NO_RULE : STACK_SWITCHED;
+	return walk->stack.is_at_limit ? STACK_COPY_LIMIT : STACK_NOT_COPIED;
+}
+
+static bool read_saved(struct walk *walk, uint64_t address, uint8_t target, uint64_t *ret)
+{
+	address = walk_word(walk, address);
+	if (walk_read(walk, address, walk->arch->word_bytes, ret))
+		return true;
+	/* Compilers leave the rule as it was when an epilogue pops a register. */
+	return walk->is_leaf && walk->stack.base - address - 1 < TRIM_MARGIN_BYTES &&
+	       target != walk->arch->pc && walk_register(walk, target, ret);
+}
+
+/* `cfa` is NULL in the step that gives it. */
+static bool evaluate(struct walk *walk, const struct rule_step *step, const struct rule_op *ops,
+                     const uint64_t *cfa, uint64_t *ret)
+{
+	uint64_t offset = (uint64_t)(int64_t)step->offset, value = 0;
+
+	switch (step->kind) {
+	case STEP_SAVED_AT_CFA:
+		return cfa && read_saved(walk, *cfa + offset, step->target, ret);
+	case STEP_CFA_PLUS:
+		*ret = walk_word(walk, (cfa ? *cfa : 0) + offset);
+		return cfa;
+	case STEP_REGISTER_PLUS:
+		if (!walk_register(walk, step->base, &value))
+			return false;
+		*ret = walk_word(walk, value + offset);
+		return true;
+	case STEP_SAVED_AT_EXPRESSION:
+		return expression_evaluate(walk, ops, step->n_ops, cfa, &value) &&
+		       read_saved(walk, value, step->target, ret);
+	default:
+		return expression_evaluate(walk, ops, step->n_ops, cfa, ret);
+	}
+}
+
+/*
+ * Where a frame pointer does not give the caller's stack pointer, the caller's rule still says
+ * where in its frame it saved its own frame pointer, and that is where the register points.
+ */
+static bool infer_cfa(const struct walk *walk, const struct rule *rule, uint64_t *ret)
+{
+	uint8_t frame_pointer = walk->arch->frame_pointer;
+
+	for (size_t i = 1; i < rule->n_steps; i++) {
+		const struct rule_step *step = &rule->steps[i];
+
+		if (step->target == frame_pointer && step->kind == STEP_SAVED_AT_CFA) {
+			*ret = walk->registers[frame_pointer] - (uint64_t)(int64_t)step->offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_cfa(struct walk *walk, const struct rule *rule, uint64_t *ret)
+{
+	if (evaluate(walk, &rule->steps[0], rule_ops(rule), NULL, ret))
+		return true;
+	return !(walk->known & BIT(walk->arch->stack_pointer)) && infer_cfa(walk, rule, ret);
+}
+
+static enum stack_state arrive(struct walk *walk, uint64_t pc, bool is_interrupted)
+{
+	pc &= walk->arch->address_mask;
+	walk->registers[walk->arch->pc] = pc;
+	walk->known |= BIT(walk->arch->pc);
+	walk->is_interrupted = is_interrupted;
+	walk->is_leaf = false;
+	if (pc != 0)
+		return STACK_NONE;
+	return walk->came_by_frame_pointer ? STACK_NO_RULE : STACK_BAD_FRAME;
+}
+
+static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
+{
+	const struct arch *arch = walk->arch;
+	const struct rule_op *ops = rule_ops(rule) + rule->steps[0].n_ops;
+	uint64_t values[RULE_N_REGISTERS + 1], cfa, found = 0, return_missed = 0;
+	uint64_t old_pc = walk_pc(walk), old_sp = walk->registers[arch->stack_pointer];
+	bool is_signal = rule->flags & RULE_SIGNAL_FRAME, has_return_step = false;
+
+	if (!find_cfa(walk, rule, &cfa))
+		return cause_of_miss(walk,
+		                     walk->came_by_frame_pointer ? STACK_NO_RULE : STACK_BAD_RULE);
+
+	/* Every step reads this frame's registers, so none is changed until all are done. */
+	for (size_t i = 1; i < rule->n_steps; ops += rule->steps[i++].n_ops) {
+		walk->missed = 0;
+		found |= (uint64_t)evaluate(walk, &rule->steps[i], ops, &cfa, &values[i]) << i;
+		if (rule->steps[i].target == rule->return_register) {
+			has_return_step = true;
+			return_missed = walk->missed;
+		}
+	}
+	walk->registers[arch->stack_pointer] = cfa;
+	walk->known |= BIT(arch->stack_pointer);
+	for (size_t i = 1; i < rule->n_steps; i++) {
+		uint8_t target = rule->steps[i].target;
+
+		walk->known = (walk->known & ~BIT(target)) | (found >> i & 1) << target;
+		walk->registers[target] = found >> i & 1 ? values[i] : 0;
+	}
+
+	/* A link register holds the return address only until the function makes a call. */
+	uint64_t pc, sp = walk->registers[arch->stack_pointer];
+	walk->missed = return_missed;
+	if (!walk_register(walk, rule->return_register, &pc) ||
+	    (!has_return_step && !walk->is_interrupted))
+		return cause_of_miss(walk, STACK_BAD_RULE);
+	/* A caller's frame lies higher, unless it is on another stack, or the rules go in circles.
+	 */
+	if (!is_signal && sp == old_sp && pc == old_pc)
+		return STACK_BAD_FRAME;
+	walk->came_by_frame_pointer = false;
+	return arrive(walk, pc, is_signal);
+}
+
+static enum stack_state follow_frame_pointer(struct walk *walk)
+{
+	const struct arch *arch = walk->arch;
+	uint64_t word_bytes = arch->word_bytes, frame, caller_frame, pc;
+
+	/* In code that keeps no frame pointer the register holds anything, so be strict. */
+	if (!walk_register(walk, arch->frame_pointer, &frame) || frame % word_bytes != 0 ||
+	    frame < walk->registers[arch->stack_pointer])
+		return STACK_NO_RULE;
+	if (!walk_read(walk, frame, word_bytes, &caller_frame) ||
+	    !walk_read(walk, frame + word_bytes, word_bytes, &pc))
+		return cause_of_miss(walk, STACK_NO_RULE);
+
+	/* Nothing says where it saved the other registers. An unknown stack pointer is a lower
+	 * bound. */
+	walk->known = BIT(arch->frame_pointer) | (uint64_t)arch->frame_pair_is_topmost
+	                                                 << arch->stack_pointer;
+	walk->registers[arch->frame_pointer] = caller_frame;
+	walk->registers[arch->stack_pointer] = frame + 2 * word_bytes;
+	walk->came_by_frame_pointer = true;
+	return arrive(walk, pc, false);
+}
+
+enum stack_state walk_step(struct walk *walk, const struct rule *rule)
+{
+	walk->missed = 0;
+	switch (rule->kind) {
+	case RULE_STEPS:
+		return follow_rule(walk, rule);
+	case RULE_NONE:
+		return follow_frame_pointer(walk);
+	case RULE_ROOT:
+		return STACK_COMPLETE;
+	case RULE_SWITCH:
+		return STACK_SWITCHED;
+	default:
+		return STACK_BAD_RULE;
+	}
+}
+
+void walk_trim(struct walk *walk)
+{
+	struct stack_copy *stack = &walk->stack;
+	uint64_t used_bytes = walk->registers[walk->arch->stack_pointer] - stack->base;
+
+	if (used_bytes <= TRIM_MARGIN_BYTES || used_bytes > stack->size_bytes)
+		return;
+	used_bytes -= TRIM_MARGIN_BYTES;
+	stack->bytes += used_bytes;
+	stack->base += used_bytes;
+	stack->size_bytes -= used_bytes;
+}
