@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The reader's side of the shared memory: a private copy of the parts in use, as they were
+ * between two changes. Nothing in the memory is trusted, and only the copy is ever decoded.
+ */
+
+#include "common/error.h"
+#include "common/tables/layout.h"
+
+struct copy {
+	struct layout_header header;
+	struct layout_section sections[LAYOUT_N_SECTIONS];
+	char *bytes[LAYOUT_N_SECTIONS];
+};
+
+/*
+ * `copy` is zeroed beforehand. Afterwards every row is aligned and large enough for what this
+ * release knows of it, every table has its [other] row, and the last string is ended.
+ */
+int copy_take(struct copy *copy, int fd, struct error *err);
+void copy_deinit(struct copy *copy);
+
+static inline const void *copy_row(const struct copy *copy, enum layout_section_id id, uint32_t row)
+{
+	return copy->bytes[id] + (size_t)row * copy->sections[id].row_bytes;
+}

@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/tables/rows.h"
+
+#include <string.h>
+
+/* Making room takes a pass over the table, so it frees this fraction at once. */
+#define ROOM_DIVISOR 8
+
+/* A row's strings are neighbours. */
+static const struct {
+	size_t offset;
+	size_t n;
+} string_members[LAYOUT_N_TABLES] = {
+	[LAYOUT_PROCESSES] = { offsetof(struct layout_process, comm), 6 },
+	[LAYOUT_DSOS] = { offsetof(struct layout_dso, path), 2 },
+	[LAYOUT_FUNCTIONS] = { offsetof(struct layout_function, name), 1 },
+	[LAYOUT_SERVICES] = { offsetof(struct layout_service, comm), 2 },
+};
+
+/* Members that name a row of another table. A sample of the child is one of the parent too. */
+static const struct link {
+	enum layout_section_id child;
+	enum layout_section_id parent;
+	size_t offset;
+} links[] = {
+	{ LAYOUT_PROCESS_DSOS, LAYOUT_PROCESSES, offsetof(struct layout_process_dso, process_row) },
+	{ LAYOUT_PROCESS_DSOS, LAYOUT_DSOS, offsetof(struct layout_process_dso, dso_row) },
+	{ LAYOUT_FUNCTIONS, LAYOUT_DSOS, offsetof(struct layout_function, dso_row) },
+};
+
+static uint32_t *member_at(const struct rows *rows, enum layout_section_id id, uint32_t row,
+                           size_t offset)
+{
+	return (void *)((char *)region_row(rows->region, id, row) + offset);
+}
+
+static uint64_t *serial_of(const struct rows *rows, enum layout_section_id id, uint32_t row)
+{
+	return region_row(rows->region, id, row);
+}
+
+int rows_init(struct rows *rows, struct region *region)
+{
+	rows->region = region;
+	heap_init(&rows->heap, region_row(region, LAYOUT_STRINGS, 0),
+	          region->sections[LAYOUT_STRINGS].capacity);
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		struct rows_table *table = &rows->tables[id];
+
+		table->slots = calloc(region->sections[id].capacity, sizeof(*table->slots));
+		if (!table->slots)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void rows_deinit(struct rows *rows)
+{
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		idmap_deinit(&rows->tables[id].by_key);
+		free(rows->tables[id].slots);
+	}
+	heap_deinit(&rows->heap);
+}
+
+void rows_clear(struct rows *rows)
+{
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		struct rows_table *table = &rows->tables[id];
+
+		memset(region_row(rows->region, id, 0), 0,
+		       (size_t)table->n_rows * rows->region->sections[id].row_bytes);
+		idmap_deinit(&table->by_key);
+		*table = (struct rows_table){ .slots = table->slots, .n_rows = 1 };
+		*serial_of(rows, id, LAYOUT_OTHER_ROW) = ++rows->last_serial;
+	}
+	heap_rewind(&rows->heap);
+}
+
+void rows_publish(struct rows *rows, uint32_t first_second)
+{
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		struct rows_table *table = &rows->tables[id];
+
+		for (; table->first_new != 0;
+		     table->first_new = table->slots[table->first_new].next)
+			*serial_of(rows, id, table->first_new) = ++rows->last_serial;
+		rows->region->sections[id].n_rows = table->n_rows;
+		if (first_second != rows->first_second) {
+			table->has_no_idle_row = false;
+			table->has_no_heap_room = false;
+		}
+	}
+	rows->region->sections[LAYOUT_STRINGS].n_rows = rows->heap.size;
+	rows->first_second = first_second;
+}
+
+/* The row has nothing in the window, and nothing that waits to be published. */
+static void expire_row(struct rows *rows, enum layout_section_id id, uint32_t row)
+{
+	const struct layout_section *section = &rows->region->sections[id];
+	const struct layout_counts *counts = region_counts(rows->region, id, row);
+	struct layout_counts *other = region_counts(rows->region, id, LAYOUT_OTHER_ROW);
+	size_t n_events = (section->row_bytes - section->counts_offset) / sizeof(*counts);
+
+	for (size_t i = 0; i < n_events; i++) {
+		struct layout_count *sum = &other[i].spans[LAYOUT_SINCE_START];
+
+		sum->n_samples += counts[i].spans[LAYOUT_SINCE_START].n_samples;
+		sum->value += counts[i].spans[LAYOUT_SINCE_START].value;
+	}
+	memset(region_row(rows->region, id, row), 0, section->row_bytes);
+
+	struct rows_table *table = &rows->tables[id];
+	idmap_remove(&table->by_key, table->slots[row].key);
+	table->slots[row] =
+		(struct rows_slot){ .last_second = ROWS_FREE, .next = table->first_free };
+	table->first_free = row;
+	rows->has_unused_strings |= string_members[id].n > 0;
+}
+
+static void expire_orphans(struct rows *rows, const struct link *link)
+{
+	const struct rows_table *children = &rows->tables[link->child];
+	const struct rows_table *parents = &rows->tables[link->parent];
+
+	for (uint32_t row = 1; row < children->n_rows; row++) {
+		uint32_t parent = *member_at(rows, link->child, row, link->offset);
+
+		/* A free row is zeroed, so its parent is [other], which is never free. */
+		if (parents->slots[parent].last_second == ROWS_FREE)
+			expire_row(rows, link->child, row);
+	}
+}
+
+static uint32_t count_idle_since(const struct rows_table *table, uint32_t second)
+{
+	uint32_t n = 0;
+
+	for (uint32_t row = 1; row < table->n_rows; row++)
+		n += table->slots[row].last_second < second;
+	return n;
+}
+
+static void expire_idle_since(struct rows *rows, enum layout_section_id id, uint32_t second)
+{
+	const struct rows_table *table = &rows->tables[id];
+
+	region_begin_change(rows->region);
+	for (uint32_t row = 1; row < table->n_rows; row++)
+		if (table->slots[row].last_second < second)
+			expire_row(rows, id, row);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		if (links[i].parent == id)
+			expire_orphans(rows, &links[i]);
+	region_end_change(rows->region);
+}
+
+/* The earliest second that leaves `n_rows` idle, or the window's first if none does. */
+static uint32_t find_cutoff(const struct rows_table *table, uint32_t first_second, uint32_t n_rows)
+{
+	uint32_t low = 0;
+	uint32_t high = first_second;
+
+	if (count_idle_since(table, high) <= n_rows)
+		return high;
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (count_idle_since(table, middle) >= n_rows)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return high;
+}
+
+static bool make_table_room(struct rows *rows, enum layout_section_id id)
+{
+	struct rows_table *table = &rows->tables[id];
+	uint32_t capacity = rows->region->sections[id].capacity;
+
+	if (table->first_free != 0 || table->n_rows < capacity)
+		return true;
+	if (table->has_no_idle_row)
+		return false;
+
+	uint32_t n_wanted = howmany(capacity, ROOM_DIVISOR);
+	expire_idle_since(rows, id, find_cutoff(table, rows->first_second, n_wanted));
+	table->has_no_idle_row = table->first_free == 0;
+	return !table->has_no_idle_row;
+}
+
+static void add_strings_again(struct rows *rows, enum layout_section_id id, const char *old_heap)
+{
+	const struct rows_table *table = &rows->tables[id];
+
+	for (uint32_t row = 1; row < table->n_rows; row++) {
+		uint32_t *strings = member_at(rows, id, row, string_members[id].offset);
+
+		for (size_t i = 0; i < string_members[id].n; i++)
+			if (strings[i] >= rows->heap.pinned_size)
+				strings[i] = heap_add(&rows->heap, old_heap + strings[i]);
+	}
+}
+
+static void compact_heap(struct rows *rows)
+{
+	if (!rows->has_unused_strings)
+		return;
+	CLEANUP_FREE char *old_heap = malloc(rows->heap.size);
+	if (!old_heap)
+		return;
+	memcpy(old_heap, rows->heap.bytes, rows->heap.size);
+
+	region_begin_change(rows->region);
+	heap_rewind(&rows->heap);
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++)
+		add_strings_again(rows, id, old_heap);
+	rows->region->sections[LAYOUT_STRINGS].n_rows = rows->heap.size;
+	region_end_change(rows->region);
+	rows->has_unused_strings = false;
+}
+
+static bool make_heap_room(struct rows *rows, enum layout_section_id id, uint32_t cost)
+{
+	/* Scrapers follow the rows of the last two, so those go last. */
+	static const enum layout_section_id victims[] = { LAYOUT_FUNCTIONS, LAYOUT_PROCESSES,
+		                                          LAYOUT_DSOS, LAYOUT_SERVICES };
+	const struct heap *heap = &rows->heap;
+	/* However long the names of functions are, they leave room for the other tables. */
+	uint32_t limit = heap->capacity - (id == LAYOUT_FUNCTIONS ? heap->capacity / 4 : 0);
+
+	if (cost == 0 || heap->size + cost <= limit)
+		return true;
+	if (rows->tables[id].has_no_heap_room)
+		return false;
+
+	compact_heap(rows);
+	for (size_t i = 0; i < ARRAY_SIZE(victims); i++) {
+		if (heap->size + cost + limit / ROOM_DIVISOR <= limit)
+			return true;
+		expire_idle_since(rows, victims[i], rows->first_second);
+		compact_heap(rows);
+	}
+	rows->tables[id].has_no_heap_room = true;
+	return heap->size + cost <= limit;
+}
+
+uint32_t rows_add(struct rows *rows, enum layout_section_id id, uint64_t key, uint32_t second,
+                  const char *const *strings)
+{
+	struct rows_table *table = &rows->tables[id];
+	uint32_t cost = 0;
+
+	if (!make_table_room(rows, id))
+		return LAYOUT_OTHER_ROW;
+	for (size_t i = 0; i < string_members[id].n; i++)
+		cost += heap_cost(strings[i]);
+	if (!make_heap_room(rows, id, cost))
+		return LAYOUT_OTHER_ROW;
+
+	uint32_t row = table->first_free != 0 ? table->first_free : table->n_rows;
+	if (idmap_put(&table->by_key, key, row) < 0)
+		return LAYOUT_OTHER_ROW;
+	if (row == table->n_rows)
+		table->n_rows++;
+	else
+		table->first_free = table->slots[row].next;
+	table->slots[row] = (struct rows_slot){
+		.key = key,
+		.last_second = second,
+		.next = table->first_new,
+	};
+	table->first_new = row;
+
+	uint32_t *members = member_at(rows, id, row, string_members[id].offset);
+	for (size_t i = 0; i < string_members[id].n; i++)
+		members[i] = heap_add(&rows->heap, strings[i]);
+	return row;
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Which row of each table stands for which key, and the strings that rows hold.
+ *
+ * A new row is filled in while readers still take it for free, and shown at the next publication.
+ * When a table or the heap is full, rows that the window has left behind expire, the longest idle
+ * first, and their counts move to [other]. A row with samples in the window never expires.
+ */
+
+#include <stdbool.h>
+
+#include "common/tables/heap.h"
+#include "common/tables/region.h"
+
+#define ROWS_FREE UINT32_MAX
+
+/* What only the writer knows about a row. */
+struct rows_slot {
+	uint64_t key;
+	uint32_t last_second; /* ROWS_FREE in a free row, which thus never looks idle */
+	uint32_t next;        /* in the list of free rows, or of new ones */
+};
+
+struct rows_table {
+	struct idmap by_key;
+	struct rows_slot *slots;
+	uint32_t n_rows; /* that were ever used */
+	uint32_t first_free;
+	uint32_t first_new;
+	bool has_no_idle_row; /* these two spare a vain search until the window moves */
+	bool has_no_heap_room;
+};
+
+struct rows {
+	struct region *region;
+	struct rows_table tables[LAYOUT_N_TABLES];
+	struct heap heap;
+	bool has_unused_strings;
+	uint32_t first_second; /* of the window */
+	uint64_t last_serial;
+};
+
+/* Returns 0 or -ENOMEM. The caller adds the strings that stay, pins them, and clears the rows. */
+int rows_init(struct rows *rows, struct region *region);
+void rows_deinit(struct rows *rows);
+
+/* These two are called within a change of the region. */
+void rows_clear(struct rows *rows);
+void rows_publish(struct rows *rows, uint32_t first_second);
+
+/* Returns LAYOUT_OTHER_ROW if the key has no row. A row that it finds is in use until `second`. */
+static inline uint32_t rows_find(struct rows *rows, enum layout_section_id id, uint64_t key,
+                                 uint32_t second)
+{
+	struct rows_table *table = &rows->tables[id];
+	uint32_t row = idmap_get(&table->by_key, key);
+
+	table->slots[row].last_second = MAX(table->slots[row].last_second, second);
+	return row;
+}
+
+/*
+ * Gives a new key a zeroed row with these strings, which are in the order of the row's members.
+ * `second` is not before the window. Returns LAYOUT_OTHER_ROW if no room can be made.
+ */
+uint32_t rows_add(struct rows *rows, enum layout_section_id id, uint64_t key, uint32_t second,
+                  const char *const *strings);

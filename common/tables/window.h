@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What makes the counts roll. For each second there is a private log of the amounts that it
+ * added to which counts. A publication adds the new entries to the shared counts, and subtracts
+ * from the window those of the seconds that it has passed. So time and memory go with the rows
+ * that were sampled, not with the rows that exist.
+ */
+
+#include <stdbool.h>
+
+#include "common/array.h"
+#include "common/tables/region.h"
+
+/* The seconds beyond the window's own hold samples that are newer than the last publication. */
+#define WINDOW_N_LOGS (LAYOUT_WINDOW_SEC + 4)
+
+struct window_entry {
+	uint32_t place; /* of a struct layout_counts in the region, in words of 8 bytes */
+	uint32_t n_samples;
+	uint64_t value;
+};
+
+struct window_log {
+	ARRAY_MEMBERS(struct window_entry);
+	size_t n_published;
+};
+
+struct window {
+	char *region_bytes;
+	uint32_t *hints; /* for each of the region's counts, where its entry last was in a log */
+	uint32_t first_second;
+	struct window_log logs[WINDOW_N_LOGS];
+	struct window_log too_late; /* for the window, but not for the counts since the start */
+};
+
+/* Returns 0 or -ENOMEM. */
+int window_init(struct window *window, const struct region *region);
+void window_deinit(struct window *window);
+
+/* Forgets all entries, without a change to the counts, and puts the window's end in `second`. */
+void window_restart(struct window *window, uint32_t second);
+
+/* If not, a publication has to move the window first. */
+static inline bool window_reaches(const struct window *window, uint32_t second)
+{
+	return second < window->first_second + WINDOW_N_LOGS;
+}
+
+/* The log of a second that the window reaches, with room for `n_entries`; NULL without memory. */
+struct window_log *window_prepare(struct window *window, uint32_t second, size_t n_entries);
+
+void window_add(struct window *window, struct window_log *log, const struct layout_counts *counts,
+                struct layout_count amount);
+
+/* Within a change of the region. `second` never falls. */
+void window_publish(struct window *window, uint32_t second);

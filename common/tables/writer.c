@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/tables/writer.h"
+
+#include <assert.h>
+
+#include "common/clock.h"
+#include "common/cpuset.h"
+#include "common/tables/lookup.h"
+#include "common/tables/window.h"
+
+/* The largest limit, which keeps the place of every count within 32 bits. */
+#define MAX_ROWS (1U << 20)
+#define MAX_STRING_BYTES (1U << 30)
+
+struct tables_writer {
+	struct region region;
+	struct rows rows;
+	struct window window;
+	struct lookup lookup;
+	uint64_t n_dropped[PROFILE_MAX_EVENTS]; /* for want of memory; lost, at the next tally */
+	uint32_t n_events;
+	uint64_t start_ns;
+	uint64_t start_wall_ns;
+	uint64_t end_ns;         /* after every sample, and never before the last publication */
+	uint64_t wall_offset_ns; /* at the last publication */
+};
+
+static uint32_t second_of(uint64_t time_ns)
+{
+	return (uint32_t)(time_ns / NS_PER_SEC);
+}
+
+static void publish(struct tables_writer *writer, uint64_t now_ns)
+{
+	struct layout_header *header = writer->region.header;
+
+	writer->end_ns = MAX(writer->end_ns, now_ns);
+	window_publish(&writer->window, second_of(writer->end_ns));
+	rows_publish(&writer->rows, writer->window.first_second);
+
+	uint64_t end_wall_ns = writer->end_ns + writer->wall_offset_ns;
+	uint64_t starts_ns[LAYOUT_N_SPANS] = {
+		[LAYOUT_WINDOW] = MAX(writer->start_ns, writer->window.first_second * NS_PER_SEC),
+		[LAYOUT_SINCE_START] = writer->start_ns,
+	};
+	for (enum layout_span span = 0; span < LAYOUT_N_SPANS; span++) {
+		uint64_t start_wall_ns = starts_ns[span] + writer->wall_offset_ns;
+
+		/* A suspend makes the range longer than the time covered; nothing makes it shorter.
+		 */
+		if (starts_ns[span] == writer->start_ns)
+			start_wall_ns = MIN(start_wall_ns, writer->start_wall_ns);
+		header->ranges[span] = (struct layout_range){
+			.start_wall_ns = start_wall_ns,
+			.end_wall_ns = end_wall_ns,
+			.covered_ns = writer->end_ns - starts_ns[span],
+		};
+	}
+	header->published_ns = writer->end_ns;
+}
+
+void tables_writer_publish(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns)
+{
+	writer->wall_offset_ns = now_wall_ns - now_ns;
+	region_begin_change(&writer->region);
+	publish(writer, now_ns);
+	region_end_change(&writer->region);
+}
+
+static void start_over(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns)
+{
+	writer->start_ns = now_ns;
+	writer->start_wall_ns = now_wall_ns;
+	writer->end_ns = now_ns;
+	writer->wall_offset_ns = now_wall_ns - now_ns;
+	rows_clear(&writer->rows);
+	window_restart(&writer->window, second_of(now_ns));
+	publish(writer, now_ns);
+}
+
+void tables_writer_reset(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns)
+{
+	region_begin_change(&writer->region);
+	writer->region.header->n_resets++;
+	start_over(writer, now_ns, now_wall_ns);
+	region_end_change(&writer->region);
+}
+
+static void describe_session(struct tables_writer *writer, const struct tables_settings *settings)
+{
+	struct region *region = &writer->region;
+	struct heap *heap = &writer->rows.heap;
+	const struct profile_host *host = settings->host;
+
+	region->header->session = heap_add(heap, settings->session);
+	region->header->host_name = heap_add(heap, host->name);
+	region->header->machine_id = heap_add(heap, host->machine_id);
+	region->header->boot_id = heap_add(heap, host->boot_id);
+	region->header->kernel = heap_add(heap, host->kernel);
+	region->header->arch = heap_add(heap, host->arch);
+	region->header->cpu_count = host->cpu_count;
+
+	for (uint32_t i = 0; i < writer->n_events; i++) {
+		const struct profile_event *event = &settings->events[i];
+		struct layout_event *row = region_row(region, LAYOUT_EVENTS, i);
+
+		row->name = heap_add(heap, event->name);
+		row->requested = heap_add(heap, event->requested);
+		row->reason = heap_add(heap, event->reason);
+		row->status = event->status;
+		row->unit = event->unit;
+		row->precision = event->precision;
+		row->period = event->period;
+		row->frequency_hz = event->frequency_hz;
+	}
+	for (uint32_t i = 0; i < host->n_labels; i++) {
+		struct layout_label *row = region_row(region, LAYOUT_LABELS, i);
+
+		row->name = heap_add(heap, host->labels[i].name);
+		row->value = heap_add(heap, host->labels[i].value);
+	}
+	region->sections[LAYOUT_EVENTS].n_rows = writer->n_events;
+	region->sections[LAYOUT_LABELS].n_rows = (uint32_t)host->n_labels;
+	heap_pin(heap);
+}
+
+static uint32_t table_capacity(uint32_t limit, uint32_t default_limit)
+{
+	return 1 + MIN(limit != 0 ? limit : default_limit, MAX_ROWS);
+}
+
+int tables_writer_new(const struct tables_settings *settings, struct tables_writer **ret,
+                      struct error *err)
+{
+	const struct tables_limits *limits = &settings->limits;
+	const uint32_t capacities[LAYOUT_N_SECTIONS] = {
+		[LAYOUT_TOTALS] = 1 + LAYOUT_N_TOTALS,
+		[LAYOUT_STACKS] = 1 + STACK_N_STATES,
+		[LAYOUT_CPUS] = 1 + CPUSET_MAX_CPUS,
+		[LAYOUT_PROCESSES] = table_capacity(limits->n_processes, 4096),
+		[LAYOUT_DSOS] = table_capacity(limits->n_dsos, 2048),
+		[LAYOUT_PROCESS_DSOS] = table_capacity(limits->n_process_dsos, 12288),
+		[LAYOUT_FUNCTIONS] = table_capacity(limits->n_functions, 12288),
+		[LAYOUT_SERVICES] = table_capacity(limits->n_services, 2048),
+		[LAYOUT_EVENTS] = (uint32_t)settings->n_events,
+		[LAYOUT_LABELS] = (uint32_t)settings->host->n_labels,
+		[LAYOUT_STRINGS] = limits->string_bytes != 0
+		                           ? MIN(limits->string_bytes, MAX_STRING_BYTES)
+		                           : 2 * MIB,
+	};
+
+	assert(settings->n_events > 0 && settings->n_events <= PROFILE_MAX_EVENTS);
+	CLEANUP(tables_writer_free) struct tables_writer *writer = calloc(1, sizeof(*writer));
+	if (!writer)
+		return error_no_memory(err);
+	writer->region.fd = -1;
+	writer->n_events = (uint32_t)settings->n_events;
+
+	int r = region_init(&writer->region, capacities, writer->n_events, err);
+	if (r < 0)
+		return r;
+	if (rows_init(&writer->rows, &writer->region) < 0 ||
+	    lookup_init(&writer->lookup, &writer->rows) < 0 ||
+	    window_init(&writer->window, &writer->region) < 0)
+		return error_no_memory(err);
+
+	describe_session(writer, settings);
+	start_over(writer, settings->start_ns, settings->start_wall_ns);
+	*ret = TAKE_PTR(writer);
+	return 0;
+}
+
+void tables_writer_free(struct tables_writer *writer)
+{
+	if (!writer)
+		return;
+	if (writer->region.header) {
+		region_begin_change(&writer->region);
+		writer->region.header->flags |= LAYOUT_CLOSED;
+		region_end_change(&writer->region);
+	}
+	window_deinit(&writer->window);
+	lookup_deinit(&writer->lookup);
+	rows_deinit(&writer->rows);
+	region_deinit(&writer->region);
+	free(writer);
+}
+
+int tables_writer_fd(const struct tables_writer *writer)
+{
+	return writer->region.fd;
+}
+
+/* Returns NULL if memory ran out. */
+static struct window_log *prepare_log(struct tables_writer *writer, uint64_t time_ns)
+{
+	if (!window_reaches(&writer->window, second_of(time_ns)))
+		tables_writer_publish(writer, time_ns, time_ns + writer->wall_offset_ns);
+	writer->end_ns = MAX(writer->end_ns, time_ns + 1);
+	return window_prepare(&writer->window, second_of(time_ns), LAYOUT_N_TABLES);
+}
+
+/* Even a sample that is too late for the window keeps its rows until it has been published. */
+static uint32_t second_of_use(const struct tables_writer *writer, uint64_t time_ns)
+{
+	return MAX(second_of(time_ns), writer->window.first_second);
+}
+
+void tables_writer_add(struct tables_writer *writer, const struct tables_sample *sample)
+{
+	assert(sample->event < writer->n_events);
+	struct window_log *log = prepare_log(writer, sample->time_ns);
+	if (!log) {
+		writer->n_dropped[sample->event]++;
+		return;
+	}
+
+	uint32_t rows[LAYOUT_N_TABLES];
+	lookup_sample(&writer->lookup, sample, second_of_use(writer, sample->time_ns), rows);
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++)
+		window_add(&writer->window, log,
+		           region_counts(&writer->region, id, rows[id]) + sample->event,
+		           (struct layout_count){ .n_samples = 1, .value = sample->value });
+}
+
+void tables_writer_add_tally(struct tables_writer *writer, uint64_t time_ns, uint32_t event,
+                             const struct profile_tally *tally)
+{
+	assert(event < writer->n_events);
+	struct window_log *log = prepare_log(writer, time_ns);
+	if (!log) {
+		writer->n_dropped[event] += tally->n_lost;
+		return;
+	}
+
+	const uint64_t values[LAYOUT_N_TOTALS] = {
+		[LAYOUT_TOTAL_IDLE] = tally->n_idle,
+		[LAYOUT_TOTAL_LOST] = tally->n_lost + writer->n_dropped[event],
+		[LAYOUT_TOTAL_THROTTLED] = tally->n_throttled,
+		[LAYOUT_TOTAL_ENABLED_NS] = tally->enabled_ns,
+		[LAYOUT_TOTAL_RUNNING_NS] = tally->running_ns,
+	};
+	writer->n_dropped[event] = 0;
+	for (enum layout_total total = 0; total < LAYOUT_N_TOTALS; total++) {
+		if (values[total] == 0)
+			continue;
+		uint32_t row = lookup_number(&writer->lookup, LAYOUT_TOTALS, total,
+		                             second_of_use(writer, time_ns));
+		window_add(&writer->window, log,
+		           region_counts(&writer->region, LAYOUT_TOTALS, row) + event,
+		           (struct layout_count){ .value = values[total] });
+	}
+}
