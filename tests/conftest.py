@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What holds for every test that pytest runs."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all"):
+        return
+    for item in items:
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason="slow: `scripts/test --all` runs it"))

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Looking things up in a snapshot document, and what must hold in every one."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def running_events(snapshot: Json) -> list[Json]:
+    return [event for event in snapshot["events"] if event["status"] != "unsupported"]
+
+
+def rows_with(rows: list[Json], **members: Any) -> list[Json]:
+    return [row for row in rows if all(row.get(key) == value for key, value in members.items())]
+
+
+def only(rows: list[Json], **members: Any) -> Json:
+    """The one row that has these members."""
+    found = rows_with(rows, **members)
+    assert len(found) == 1, f"{len(found)} rows have {members}"
+    return found[0]
+
+
+def total(rows: list[Json], event: str = "cpu-clock", column: str = "samples") -> int:
+    return sum(row[column].get(event) or 0 for row in rows)
+
+
+def check_sums(snapshot: Json) -> None:
+    """Processes, DSOs and CPUs each add up to the total, and a process's DSOs to the process."""
+    for event in running_events(snapshot):
+        name = event["name"]
+        for column, expected in (("samples", event["samples"]), ("values", event["value"])):
+            for table in ("processes", "dsos", "cpus"):
+                assert total(snapshot[table], name, column) == expected, (table, name, column)
+            for process in snapshot["processes"]:
+                assert total(process["dsos"], name, column) == total([process], name, column)
