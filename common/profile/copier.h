@@ -28,6 +28,10 @@ DEFINE_CLEANUP(struct profile_copier *, profile_copier_free);
  */
 void profile_copier_keep_events(struct profile_copier *copier, uint32_t mask);
 
+/* Makes it merge samples and intervals into steps of this length. Call it before the first batch.
+ */
+void profile_copier_merge(struct profile_copier *copier, uint64_t step_ns);
+
 /* Must see every batch of a reader, before its rows. It copies no row itself. */
 int profile_copier_begin(struct profile_copier *copier, const struct profile_batch *batch,
                          struct error *err);
@@ -38,5 +42,5 @@ void profile_copier_add_branch(struct profile_copier *copier, const struct profi
 void profile_copier_add_interval(struct profile_copier *copier,
                                  const struct profile_interval *interval);
 
-/* Writes the rest, and flushes `out`. */
+/* Writes the rest, and flushes `out`. Without any batch, nothing is written. */
 int profile_copier_finish(struct profile_copier *copier, struct error *err);

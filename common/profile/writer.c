@@ -55,6 +55,7 @@ struct segment {
 struct profile_writer {
 	int zstd_level;
 	struct header_copy *header;
+	uint64_t generation;
 	struct segment segment;
 	struct buffer output;
 };
@@ -101,7 +102,19 @@ int profile_writer_restart(struct profile_writer *writer, const struct profile_h
 		.new_extent = PROFILE_NO_TIME,
 	};
 	arc4random_buf(&writer->segment.id, sizeof(writer->segment.id));
+	writer->generation++;
 	return 0;
+}
+
+void profile_writer_discard(struct profile_writer *writer)
+{
+	array_deinit(&writer->output);
+	(void)profile_writer_restart(writer, NULL, writer->header->wall_offset_ns, NULL);
+}
+
+uint64_t profile_writer_generation(const struct profile_writer *writer)
+{
+	return writer->generation;
 }
 
 int profile_writer_new(const struct profile_header *header, int64_t wall_offset_ns,

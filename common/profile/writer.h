@@ -71,6 +71,12 @@ struct buffer *profile_writer_output(struct profile_writer *writer);
 int profile_writer_restart(struct profile_writer *writer, const struct profile_header *header,
                            int64_t wall_offset_ns, struct error *err);
 
+/* Begins a new segment, and drops the output too: for when that could not be written. */
+void profile_writer_discard(struct profile_writer *writer);
+
+/* Counts the segments begun, from 1. */
+uint64_t profile_writer_generation(const struct profile_writer *writer);
+
 /* The memory of this segment's dictionaries. The owner restarts when it is too much. */
 size_t profile_writer_size_bytes(const struct profile_writer *writer);
 

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The names of the files in a state folder. A segment's name says what it holds, so that a listing
+ * is the whole index, and a rename is the only transaction there is.
+ */
+
+#include "common/array.h"
+#include "common/profile/rows.h"
+
+#define LAYOUT_LOCK "lock"
+#define LAYOUT_SESSIONS "sessions"
+#define LAYOUT_RECORD "session.json"
+#define LAYOUT_TEMPORARY ".tmp" /* the ending of a file that is not yet in place */
+
+#define LAYOUT_NAME_BYTES 128
+
+struct layout_segment {
+	/* Segments are numbered as they are begun. A merged one stands for a run of numbers. */
+	uint64_t first;
+	uint64_t last;
+	bool is_open; /* it was never closed, so its name has no step and no extent */
+	uint64_t step_ns;
+	struct profile_range extent;
+
+	bool is_covered;     /* a merged segment holds the same samples */
+	uint64_t size_bytes; /* for the caller's use */
+};
+
+struct layout_segments {
+	ARRAY_MEMBERS(struct layout_segment);
+};
+
+struct layout_name {
+	char text[LAYOUT_NAME_BYTES];
+};
+
+struct layout_name layout_segment_name(const struct layout_segment *segment);
+struct layout_name layout_temporary_name(const char *name);
+
+/* False unless layout_segment_name() gives exactly this name. */
+bool layout_parse_name(const char *name, struct layout_segment *ret);
+
+/* Calls `visit` for each entry of a folder but "." and "..", until that returns an error. */
+int layout_visit(int folder_fd, int (*visit)(void *context, int folder_fd, const char *name),
+                 void *context);
+
+/* Replaces `segments` with those of a session's folder, in the order of their numbers. */
+int layout_list(int folder_fd, struct layout_segments *segments);

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/translator.h"
+
+void translator_forget(struct translator *translator)
+{
+	array_deinit(&translator->files);
+	array_deinit(&translator->functions);
+	array_deinit(&translator->frames);
+	array_deinit(&translator->paths);
+	array_deinit(&translator->threads);
+	array_deinit(&translator->merged_threads);
+}
+
+static int extend(struct translations *translations, size_t n)
+{
+	if (array_reserve(translations, n - translations->n) < 0)
+		return -ENOMEM;
+	while (translations->n < n)
+		translations->items[translations->n++] = 0;
+	return 0;
+}
+
+int translator_follow(struct translator *translator, const struct profile_segment *segment)
+{
+	translator->segment = segment;
+	if (extend(&translator->files, segment->files.n) < 0 ||
+	    extend(&translator->functions, segment->functions.n) < 0 ||
+	    extend(&translator->frames, segment->frames.n) < 0 ||
+	    extend(&translator->paths, segment->paths.n) < 0 ||
+	    extend(&translator->threads, segment->threads.n) < 0 ||
+	    extend(&translator->merged_threads, segment->threads.n) < 0)
+		return -ENOMEM;
+	return 0;
+}
+
+static uint32_t translate_file(struct translator *translator, uint32_t id)
+{
+	uint32_t *known = &translator->files.items[id];
+
+	if (id != 0 && *known == 0)
+		*known = profile_writer_file(translator->writer,
+		                             &translator->segment->files.items[id]);
+	return *known;
+}
+
+static uint32_t translate_function(struct translator *translator, uint32_t id)
+{
+	const struct profile_function *function = &translator->segment->functions.items[id];
+	uint32_t *known = &translator->functions.items[id];
+
+	if (id != 0 && *known == 0) {
+		uint32_t file = translate_file(translator, function->file);
+
+		*known = profile_writer_function(translator->writer, file, function->name);
+	}
+	return *known;
+}
+
+uint32_t translator_frame(struct translator *translator, uint32_t id)
+{
+	const struct profile_frame *frame = &translator->segment->frames.items[id];
+	uint32_t *known = &translator->frames.items[id];
+
+	if (id != 0 && *known == 0) {
+		uint32_t function = translate_function(translator, frame->function);
+
+		*known = profile_writer_frame(translator->writer, function, frame->address);
+	}
+	return *known;
+}
+
+uint32_t translator_path(struct translator *translator, uint32_t id)
+{
+	const struct profile_path *paths = translator->segment->paths.items;
+	uint32_t *known = translator->paths.items;
+	size_t n_unknown = 0;
+
+	for (; id != 0 && known[id] == 0; id = paths[id].parent)
+		translator->unknown_paths[n_unknown++] = id;
+
+	uint32_t path = known[id];
+	while (n_unknown > 0) {
+		id = translator->unknown_paths[--n_unknown];
+		path = profile_writer_path(translator->writer, path,
+		                           translator_frame(translator, paths[id].frame));
+		known[id] = path;
+	}
+	return path;
+}
+
+static uint32_t add_thread(struct translator *translator, uint32_t process, uint32_t tid,
+                           const char *name)
+{
+	if (process != 0)
+		process = profile_writer_process(translator->writer,
+		                                 &translator->segment->processes.items[process]);
+	return profile_writer_thread(translator->writer, process, tid, name);
+}
+
+uint32_t translator_thread(struct translator *translator, uint32_t id)
+{
+	const struct profile_thread *thread = &translator->segment->threads.items[id];
+	uint32_t *known = &translator->threads.items[id];
+
+	if (id != 0 && *known == 0)
+		*known = add_thread(translator, thread->process, thread->tid, thread->name);
+	return *known;
+}
+
+uint32_t translator_merged_thread(struct translator *translator, uint32_t id)
+{
+	uint32_t *known = &translator->merged_threads.items[id];
+
+	if (*known == 0)
+		*known = add_thread(translator, translator->segment->threads.items[id].process, 0,
+		                    "");
+	return *known;
+}

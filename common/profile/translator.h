@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Turns a reader's ids into a writer's, and gives the writer an entry when it is first asked for.
+ */
+
+#include "common/profile/reader.h"
+#include "common/profile/writer.h"
+
+struct translations {
+	ARRAY_MEMBERS(uint32_t); /* 0 until translated */
+};
+
+/* Set `writer`, and zero the rest. */
+struct translator {
+	struct profile_writer *writer;
+	const struct profile_segment *segment;
+	struct translations files, functions, frames, paths, threads, merged_threads;
+	uint32_t unknown_paths[PROFILE_MAX_DEPTH];
+};
+
+/* Also for when either side begins a new segment. */
+void translator_forget(struct translator *translator);
+
+/* Must follow each batch. Returns 0 or -ENOMEM. */
+int translator_follow(struct translator *translator, const struct profile_segment *segment);
+
+uint32_t translator_frame(struct translator *translator, uint32_t id);
+uint32_t translator_path(struct translator *translator, uint32_t id);
+uint32_t translator_thread(struct translator *translator, uint32_t id);
+
+/* The thread that stands for the whole of this thread's process in merged rows. */
+uint32_t translator_merged_thread(struct translator *translator, uint32_t id);

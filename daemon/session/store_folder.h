@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * One session's folder, and what the daemon remembers of it. Only the segment that is being written
+ * keeps a descriptor. Failures are plain negative errnos, for the store to describe.
+ */
+
+#include "common/profile/catalog.h"
+#include "common/profile/layout.h"
+#include "common/profile/writer.h"
+#include "daemon/session/store_disk.h"
+
+struct store_folder {
+	struct store_disk *disk;
+	char name[CATALOG_MAX_NAME_BYTES + 1];
+
+	char *record; /* NULL if none was given in this run */
+	bool needs_saving;
+
+	struct layout_segments segments; /* all but the active one */
+	uint64_t size_bytes;             /* of all */
+	uint64_t next_number;
+	uint64_t merge_from; /* segments below this number could not be merged */
+
+	struct profile_writer *writer; /* its sink's, or NULL */
+	int active_fd;                 /* or -1 */
+	struct layout_segment active;
+};
+
+struct store_folder *store_folder_new(struct store_disk *disk, const char *name);
+void store_folder_free(struct store_folder *folder);
+
+/* Returns a descriptor, and makes the folder if need be. */
+int store_folder_open(struct store_folder *folder);
+
+/* Reads the folder, and clears up after a daemon or a merge that was killed. No merge may run. */
+int store_folder_scan(struct store_folder *folder);
+
+/* Writes the record, if that is needed. */
+int store_folder_save(struct store_folder *folder);
+
+/* Appends all of the bytes to the active segment, or none. It begins one if there is none. */
+int store_folder_append(struct store_folder *folder, const struct buffer *bytes,
+                        struct profile_range segment_extent);
+
+/* Closes the active segment, if there is one, and gives it its final name. */
+void store_folder_seal(struct store_folder *folder);
+
+int store_folder_delete_segment(struct store_folder *folder, size_t index);
+int store_folder_empty(struct store_folder *folder);
+int store_folder_remove(struct store_folder *folder);
