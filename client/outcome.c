@@ -26,27 +26,29 @@ static uint64_t sum(json_object *rows, const char *key)
 	return total;
 }
 
-uint64_t outcome_count_truncated(json_object *session)
+double outcome_whole_percent(json_object *session)
 {
-	return sum(json_get(session, "truncated_stacks"), "samples");
+	uint64_t n_whole = json_get_u64(session, "complete_stacks");
+	uint64_t n_stacks = n_whole + sum(json_get(session, "truncated_stacks"), "samples");
+
+	if (n_stacks == 0)
+		return -1;
+
+	uint64_t permille = n_whole * 1000 / n_stacks;
+	return (double)permille / 10;
 }
 
 void outcome_log_session(const char *deed, const char *object, json_object *session)
 {
 	json_object *events = json_get(session, "events");
 	uint64_t n_samples = sum(events, "samples"), n_lost = sum(events, "lost");
-	uint64_t n_whole = json_get_u64(session, "complete_stacks");
-	uint64_t n_stacks = n_whole + outcome_count_truncated(session);
+	double percent = outcome_whole_percent(session);
 	char lost[48] = "", whole[48] = "";
 
 	if (n_lost > 0)
 		(void)snprintf(lost, sizeof(lost), ", %" PRIu64 " lost", n_lost);
-	if (n_stacks > 0) {
-		/* Rounded down, so that 100% means all. */
-		uint64_t permille = n_whole * 1000 / n_stacks;
-
-		(void)snprintf(whole, sizeof(whole), ", %.1f%% of stacks whole", (double)permille / 10);
-	}
+	if (percent >= 0)
+		(void)snprintf(whole, sizeof(whole), ", %.1f%% of stacks whole", percent);
 	log_info("%s %s: %" PRIu64 " sample%s%s%s", deed, object, n_samples,
 	         n_samples == 1 ? "" : "s", lost, whole);
 }

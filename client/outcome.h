@@ -11,5 +11,5 @@ int outcome_of(const char *command, int code, const struct error *err);
 /* One line: `deed` ("wrote"), `object`, and the samples, losses and whole stacks of a Session. */
 void outcome_log_session(const char *deed, const char *object, json_object *session);
 
-/* How many of a Session's stacks were cut. */
-uint64_t outcome_count_truncated(json_object *session);
+/* Rounded down to a tenth, so that 100 means all. Negative if the Session has no stacks. */
+double outcome_whole_percent(json_object *session);
