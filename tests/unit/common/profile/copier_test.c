@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/copier.h"
+
+#include <zstd.h>
+
+#include "tests/unit/common/profile/synthetic.h"
+
+struct choice {
+	uint64_t step_ns;
+	uint32_t dropped_events;
+	uint64_t only_value; /* or 0 for all samples */
+};
+
+static void copy_rows(struct profile_copier *copier, const struct profile_batch *batch,
+                      struct choice choice)
+{
+	for (size_t i = 0; i < batch->n_samples; i++)
+		if (!choice.only_value || batch->samples[i].value == choice.only_value)
+			profile_copier_add_sample(copier, &batch->samples[i]);
+	for (size_t i = 0; i < batch->n_calls; i++)
+		profile_copier_add_call(copier, &batch->calls[i]);
+	for (size_t i = 0; i < batch->n_branches; i++)
+		profile_copier_add_branch(copier, &batch->branches[i]);
+	for (size_t i = 0; i < batch->n_intervals; i++)
+		profile_copier_add_interval(copier, &batch->intervals[i]);
+}
+
+static struct buffer copy(const struct buffer *input, struct choice choice)
+{
+	CLEANUP(profile_reader_free) struct profile_reader *reader = NULL;
+	CLEANUP(profile_copier_free) struct profile_copier *copier = NULL;
+	CLEANUP_FD int fd = synthetic_file(input->items, input->n);
+	const struct profile_source source = { .fd = fd, .name = "input" };
+	struct buffer output = { 0 };
+	struct profile_batch batch;
+
+	FILE *out = open_memstream((char **)&output.items, &output.n);
+	assert_int_equal(profile_reader_new(&source, PROFILE_ALL_TIME, NULL, &reader, NULL), 0);
+	assert_int_equal(profile_copier_new(out, &copier, NULL), 0);
+	profile_copier_keep_events(copier, ~choice.dropped_events);
+	profile_copier_merge(copier, choice.step_ns);
+	while (profile_reader_next(reader, &batch, NULL) > 0) {
+		assert_int_equal(profile_copier_begin(copier, &batch, NULL), 0);
+		copy_rows(copier, &batch, choice);
+	}
+	assert_int_equal(profile_copier_finish(copier, NULL), 0);
+	assert_int_equal(fclose(out), 0);
+	return output;
+}
+
+static void end_segment(struct profile_writer *writer, const struct profile_header *next)
+{
+	assert_int_equal(profile_writer_flush(writer, NULL), 0);
+	assert_int_equal(profile_writer_restart(writer, next, MIDNIGHT_NS, NULL), 0);
+}
+
+/* Half an hour in several segments, with every kind of row, and a gap in the eleventh minute. */
+static struct profile_writer *half_an_hour(void)
+{
+	struct profile_writer *writer = synthetic_writer();
+
+	srandom(1);
+	for (uint64_t second = 0; second < 1800; second++) {
+		uint64_t time_ns = second * NS_PER_SEC + 300 * NS_PER_MS;
+
+		if (second >= 610 && second < 630)
+			continue;
+		for (int i = 0; i < 10; i++)
+			synthetic_add(writer, time_ns + random() % NS_PER_SEC, random() % 20);
+		synthetic_interval(writer, time_ns, time_ns + NS_PER_SEC);
+		if (second % 400 != 0)
+			continue;
+
+		struct profile_sample wait = synthetic_sample(writer, time_ns, 21);
+		wait.is_wait = true;
+		wait.value = 150 * NS_PER_SEC;
+		profile_writer_add_sample(writer, &wait);
+		profile_writer_add_call(writer, &(struct profile_call){ .time_ns = time_ns });
+		profile_writer_add_branch(writer, &(struct profile_branch){ .time_ns = time_ns });
+		end_segment(writer, NULL);
+	}
+	end_segment(writer, NULL);
+	return writer;
+}
+
+static struct profile_range seconds(uint64_t since, uint64_t until)
+{
+	return (struct profile_range){ MIDNIGHT_NS + since * NS_PER_SEC,
+		                       MIDNIGHT_NS + until * NS_PER_SEC };
+}
+
+static void test_a_copy_is_equal_and_shares_dictionaries(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = half_an_hour();
+	const struct buffer *input = profile_writer_output(writer);
+	CLEANUP_ARRAY struct buffer output = copy(input, (struct choice){ 0 });
+
+	assert_same_totals(sums_of(&output, PROFILE_ALL_TIME), sums_of(input, PROFILE_ALL_TIME));
+	assert_same_totals(sums_of(&output, seconds(77, 431)), sums_of(input, seconds(77, 431)));
+	assert_int_equal(sums_of(&output, PROFILE_ALL_TIME).n_segments, 1);
+}
+
+static void test_hosts_stay_apart(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
+	const struct buffer *input = profile_writer_output(writer);
+	struct profile_header other = synthetic_header("s1");
+
+	other.host.name = "web-4";
+	synthetic_add(writer, 0, 1);
+	end_segment(writer, &other);
+	synthetic_add(writer, 0, 2);
+	end_segment(writer, NULL);
+
+	CLEANUP_ARRAY struct buffer output = copy(input, (struct choice){ .step_ns = MINUTE_NS });
+	assert_same_totals(sums_of(&output, PROFILE_ALL_TIME), sums_of(input, PROFILE_ALL_TIME));
+	assert_int_equal(sums_of(&output, PROFILE_ALL_TIME).n_segments, 2);
+}
+
+static bool mentions(const struct buffer *profile, const char *text)
+{
+	CLEANUP_FREE char *plain = malloc(MIB);
+	size_t size = ZSTD_decompress(plain, MIB, profile->items, profile->n);
+
+	assert_false(ZSTD_isError(size));
+	return memmem(plain, size, text, strlen(text));
+}
+
+static void test_what_is_not_chosen_leaves_no_trace(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
+	const struct buffer *input = profile_writer_output(writer);
+
+	synthetic_add(writer, 0, 3333);
+	synthetic_add(writer, 0, 4444);
+	synthetic_add(writer, 0, 5555);
+	synthetic_interval(writer, 0, 1);
+	end_segment(writer, NULL);
+
+	CLEANUP_ARRAY struct buffer sample = copy(input, (struct choice){ .only_value = 3334 });
+	assert_true(mentions(&sample, "f3333"));
+	assert_false(mentions(&sample, "f5555"));
+	assert_false(mentions(&sample, "a.service"));
+
+	CLEANUP_ARRAY struct buffer event = copy(input, (struct choice){ .dropped_events = 1 });
+	struct sums sums = sums_of(&event, PROFILE_ALL_TIME);
+	assert_int_equal(sums.value, 3334 + 5556);
+	assert_int_equal(sums.n_idle, 0);
+	assert_int_equal(sums.n_lost, 5);
+	assert_false(mentions(&event, "f4444"));
+	assert_false(mentions(&event, "cpu-clock"));
+}
+
+static void test_merging_keeps_the_totals_of_every_step(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = half_an_hour();
+	const struct buffer *input = profile_writer_output(writer);
+	CLEANUP_ARRAY struct buffer fine = copy(input, (struct choice){ .step_ns = MINUTE_NS });
+	CLEANUP_ARRAY struct buffer coarse =
+		copy(&fine, (struct choice){ .step_ns = 10 * MINUTE_NS });
+
+	for (uint64_t at = 0; at <= 1800; at += 60)
+		assert_same_totals(sums_of(&fine, seconds(at, at + 60)),
+		                   sums_of(input, seconds(at, at + 60)));
+	for (uint64_t at = 0; at <= 1800; at += 600)
+		assert_same_totals(sums_of(&coarse, seconds(at, at + 600)),
+		                   sums_of(input, seconds(at, at + 600)));
+
+	assert_int_equal(sums_of(&fine, seconds(600, 660)).covered_ns, 40 * NS_PER_SEC);
+	assert_int_equal(sums_of(&fine, seconds(240, 300)).n_merged_rows, 20);
+	assert_int_equal(sums_of(&coarse, seconds(600, 1200)).n_merged_rows, 21);
+}
+
+static void test_a_range_that_cuts_merged_rows_grows(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = half_an_hour();
+	const struct buffer *input = profile_writer_output(writer);
+	CLEANUP_ARRAY struct buffer merged = copy(input, (struct choice){ .step_ns = MINUTE_NS });
+	CLEANUP_ARRAY struct buffer exported = copy(&merged, (struct choice){ 0 });
+	struct profile_range whole = seconds(600, 720);
+	struct sums sums = sums_of(&merged, seconds(615, 661));
+
+	assert_memory_equal(&sums.extent, &whole, sizeof(whole));
+	assert_same_totals(sums, sums_of(input, whole));
+	assert_same_totals(sums, sums_of(&exported, seconds(615, 661)));
+}
+
+static void test_merging_more_rows_than_fit_in_memory(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
+	const struct buffer *input = profile_writer_output(writer);
+
+	for (uint32_t i = 0; i < 160000; i++)
+		synthetic_add(writer, i * NS_PER_MS, i);
+	end_segment(writer, NULL);
+
+	CLEANUP_ARRAY struct buffer merged = copy(input, (struct choice){ .step_ns = MINUTE_NS });
+	struct sums sums = sums_of(&merged, PROFILE_ALL_TIME);
+	assert_same_totals(sums, sums_of(input, PROFILE_ALL_TIME));
+	assert_true(sums.n_segments > 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_copy_is_equal_and_shares_dictionaries),
+		cmocka_unit_test(test_hosts_stay_apart),
+		cmocka_unit_test(test_what_is_not_chosen_leaves_no_trace),
+		cmocka_unit_test(test_merging_keeps_the_totals_of_every_step),
+		cmocka_unit_test(test_a_range_that_cuts_merged_rows_grows),
+		cmocka_unit_test(test_merging_more_rows_than_fit_in_memory),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* The store's limits and merges, over simulated days. */
+
+#include "tests/unit/daemon/session/simulation.h"
+
+static struct sums read_day(struct simulation *simulation, uint64_t day)
+{
+	struct profile_range range = profile_range_of(MIDNIGHT_NS + day * DAY_NS, DAY_NS);
+
+	return simulation_read(simulation, STORE_DEFAULT_SESSION, range, NULL);
+}
+
+static void test_a_month_keeps_a_week(void **state)
+{
+	struct simulation *simulation = *state;
+	struct sums days[30];
+	char path[PATH_MAX];
+
+	simulation->tick_ns = 5 * MINUTE_NS;
+	simulation->samples_per_tick = 10;
+	simulation_start(simulation);
+	for (uint64_t day = 0; day < ARRAY_SIZE(days); day++) {
+		simulation_run(simulation, DAY_NS);
+		days[day] = read_day(simulation, day);
+		assert_int_equal(days[day].n_samples, 2880);
+		assert_int_equal(days[day].covered_ns, DAY_NS);
+		if (day >= 6)
+			assert_same_totals(read_day(simulation, day - 6), days[day - 6]);
+
+		struct sums all = simulation_totals(simulation);
+		assert_in_range(all.covered_ns, MIN(day + 1, 7) * DAY_NS, 7 * DAY_NS + 8 * HOUR_NS);
+		assert_int_equal(simulation_disk_bytes(simulation),
+		                 store_size_bytes(simulation->store));
+	}
+	assert_in_range(simulation_find(simulation, "*_600s_*", path), 15, 22);
+	assert_in_range(simulation_find(simulation, "*_60s_*", path), 40, 56);
+}
+
+static void test_a_month_stays_within_the_size_limit(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->options.limits = (struct store_limits){ 365 * DAY_NS, MIB };
+	simulation->tick_ns = 10 * MINUTE_NS;
+	simulation->samples_per_tick = 60;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+	for (int tick = 0; tick < 30 * 144; tick++) {
+		simulation_run(simulation, simulation->tick_ns);
+		assert_true(store_size_bytes(simulation->store) <= MIB);
+	}
+
+	/* The oldest went first: what is left has no hole, and reaches the present. */
+	struct sums all = simulation_totals(simulation);
+	assert_in_range(simulation_disk_bytes(simulation), MIB * 7 / 8, MIB);
+	assert_true(all.extent.since_ns > MIDNIGHT_NS);
+	assert_int_equal(all.extent.until_ns, simulation->time.wall_ns);
+	assert_int_equal(all.covered_ns, all.extent.until_ns - all.extent.since_ns);
+	assert_int_equal(all.n_samples, all.covered_ns / simulation->tick_ns * 60);
+}
+
+static void test_samples_keep_their_times_for_an_hour(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->tick_ns = 20 * NS_PER_SEC;
+	simulation_start(simulation);
+	simulation_run(simulation, HOUR_NS);
+
+	struct profile_range first_hour = profile_range_of(MIDNIGHT_NS, HOUR_NS);
+	struct sums before = simulation_totals(simulation);
+	for (int i = 0; i < 14; i++) {
+		struct profile_range latest = { simulation->time.wall_ns - HOUR_NS, UINT64_MAX };
+
+		assert_int_equal(simulation_read(simulation, "default", latest, NULL).n_merged_rows,
+		                 0);
+		simulation_run(simulation, 5 * MINUTE_NS);
+	}
+
+	struct sums after = simulation_read(simulation, "default", first_hour, NULL);
+	assert_same_totals(after, before);
+	assert_int_equal(after.n_merged_rows, after.n_rows);
+}
+
+static void test_long_histories_get_hourly_rows(void **state)
+{
+	struct simulation *simulation = *state;
+	char path[PATH_MAX];
+
+	simulation->options.limits.max_age_ns = 90 * DAY_NS;
+	simulation->tick_ns = 10 * MINUTE_NS;
+	simulation_start(simulation);
+	simulation_run(simulation, 16 * DAY_NS);
+	assert_true(simulation_find(simulation, "*_3600s_*", path) > 0);
+	assert_int_equal(simulation_totals(simulation).n_samples, simulation->n_samples);
+}
+
+static void test_a_short_retention_is_followed_closely(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->options.limits.max_age_ns = MINUTE_NS;
+	simulation_start(simulation);
+	simulation_run(simulation, 5 * MINUTE_NS);
+	assert_in_range(simulation_totals(simulation).covered_ns, MINUTE_NS, 70 * NS_PER_SEC);
+
+	store_set_limits(simulation->store, (struct store_limits){ 20 * NS_PER_SEC, GIB });
+	simulation_run(simulation, NS_PER_SEC);
+	assert_in_range(simulation_totals(simulation).covered_ns, 20 * NS_PER_SEC, 30 * NS_PER_SEC);
+}
+
+static void test_named_sessions_stop_at_half(void **state)
+{
+	struct simulation *simulation = *state;
+	struct profile_header header = synthetic_header("big");
+	struct sink *named = NULL;
+	struct error err = { 0 };
+	uint64_t n_samples = 0;
+
+	simulation->options.limits.max_size_bytes = MIB;
+	simulation->samples_per_tick = 100;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+	simulation_run(simulation, 10 * MINUTE_NS);
+	assert_true(store_size_bytes(simulation->store) > MIB * 7 / 8);
+
+	assert_int_equal(
+		sink_new_stored(simulation->store, &header, simulation->time, &named, NULL), 0);
+	for (int r = 0; r != -EDQUOT; n_samples += 100) {
+		assert_true(n_samples < 1000000);
+		simulation_run(simulation, NS_PER_SEC);
+		r = simulation_feed(simulation, named);
+	}
+	assert_int_equal(sink_close(named, NULL, NULL), 0);
+	sink_free(TAKE_PTR(named));
+	simulation_run(simulation, MINUTE_NS);
+
+	assert_int_equal(simulation_read(simulation, "big", PROFILE_ALL_TIME, NULL).n_samples,
+	                 n_samples);
+	assert_in_range(store_session_size_bytes(simulation->store, "big"), MIB * 7 / 16, MIB / 2);
+	assert_true(store_session_size_bytes(simulation->store, "default") > MIB * 7 / 16);
+	assert_true(simulation_disk_bytes(simulation) <= MIB);
+
+	store_set_limits(simulation->store, (struct store_limits){ DAY_NS, MIB * 7 / 8 });
+	header.session = "next";
+	assert_int_equal(
+		sink_new_stored(simulation->store, &header, simulation->time, &named, &err),
+		-EDQUOT);
+	assert_non_null(strstr(err.message, "half of the store's size limit"));
+	assert_int_equal(store_remove(simulation->store, "big", NULL), 0);
+	assert_int_equal(
+		sink_new_stored(simulation->store, &header, simulation->time, &named, NULL), 0);
+	sink_free(named);
+}
+
+static void test_a_stopped_session_stays_as_it_is(void **state)
+{
+	struct simulation *simulation = *state;
+	struct profile_header header = synthetic_header("s1");
+	struct sink *named = NULL;
+
+	simulation->tick_ns = HOUR_NS;
+	simulation_start(simulation);
+	assert_int_equal(
+		sink_new_stored(simulation->store, &header, simulation->time, &named, NULL), 0);
+	simulation_run(simulation, HOUR_NS);
+	assert_int_equal(simulation_feed(simulation, named), 0);
+	assert_int_equal(sink_close(named, NULL, NULL), 0);
+	sink_free(named);
+	simulation_run(simulation, 9 * DAY_NS);
+
+	struct sums sums = simulation_read(simulation, "s1", PROFILE_ALL_TIME, NULL);
+	assert_int_equal(sums.n_samples, 2);
+	assert_int_equal(sums.n_merged_rows, 0);
+}
+
+static void test_clock_steps_lose_and_double_nothing(void **state)
+{
+	static const int64_t steps_sec[] = {
+		-1800, 30 * 86400, -30 * 86400, 2, -7200, 400 * 86400
+	};
+	struct simulation *simulation = *state;
+
+	simulation->tick_ns = MINUTE_NS;
+	simulation_start(simulation);
+	for (size_t i = 0; i < ARRAY_SIZE(steps_sec); i++) {
+		simulation_run(simulation, 3 * HOUR_NS);
+		simulation->time.wall_ns += steps_sec[i] * NS_PER_SEC;
+	}
+	simulation_run(simulation, 3 * HOUR_NS);
+
+	struct sums all = simulation_totals(simulation);
+	assert_int_equal(all.n_samples, simulation->n_samples);
+	assert_int_equal(all.covered_ns, 21 * HOUR_NS);
+	assert_int_equal(all.extent.until_ns, simulation->time.wall_ns);
+	assert_true(all.n_merged_rows > 0);
+}
+
+static void test_suspend_and_reboot_are_gaps(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation_start(simulation);
+	simulation_run(simulation, MINUTE_NS);
+	simulation->time.boot_ns += HOUR_NS;
+	simulation->time.wall_ns += HOUR_NS;
+	assert_int_equal(sink_tick(simulation->sink, simulation->time, NULL), 0);
+	simulation_run(simulation, MINUTE_NS);
+	simulation_stop(simulation);
+
+	simulation->time = (struct store_time){ NS_PER_SEC, NS_PER_SEC, MIDNIGHT_NS + 5 * HOUR_NS };
+	simulation_start(simulation);
+	simulation_run(simulation, MINUTE_NS);
+
+	struct sums all = simulation_totals(simulation);
+	assert_int_equal(all.n_samples, simulation->n_samples);
+	assert_int_equal(all.n_merged_rows > 0, true);
+	for (uint64_t hour = 0; hour < 6; hour++) {
+		struct profile_range range =
+			profile_range_of(MIDNIGHT_NS + hour * HOUR_NS, HOUR_NS);
+
+		assert_int_equal(simulation_read(simulation, "default", range, NULL).covered_ns,
+		                 hour <= 1 || hour == 5 ? MINUTE_NS : 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIMULATED_TEST(test_a_month_keeps_a_week),
+		SIMULATED_TEST(test_a_month_stays_within_the_size_limit),
+		SIMULATED_TEST(test_samples_keep_their_times_for_an_hour),
+		SIMULATED_TEST(test_long_histories_get_hourly_rows),
+		SIMULATED_TEST(test_a_short_retention_is_followed_closely),
+		SIMULATED_TEST(test_named_sessions_stop_at_half),
+		SIMULATED_TEST(test_a_stopped_session_stays_as_it_is),
+		SIMULATED_TEST(test_clock_steps_lose_and_double_nothing),
+		SIMULATED_TEST(test_suspend_and_reboot_are_gaps),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
