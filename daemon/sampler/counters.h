@@ -19,12 +19,13 @@ enum stack_mode {
 /* Nothing here needs to outlive counters_open(). */
 struct counters_options {
 	const char *events; /* the list as it was typed */
+	uint64_t period;    /* this or the next, for events that name no rate; both may be 0 */
+	uint64_t frequency_hz;
 	enum stack_mode stacks;
 	uint32_t stack_bytes;
 	uint64_t max_frequency_hz;
 	const struct cpuset *cpus; /* NULL for all */
 	const char *cgroup_folder; /* or NULL; the kernel leaves out what is not in it or below */
-	const char *trace_calls;   /* FILE:GLOB, or NULL */
 	bool branches;
 	bool strict;
 	bool always_on; /* the `default` session, whose rings are sized for rare wake-ups */
@@ -35,6 +36,11 @@ struct counters_options {
 	 * process.
 	 */
 	pid_t command_of;
+
+	/* NULL, or the file whose functions at these offsets make one more event, "calls". */
+	const char *trace_path;
+	const uint64_t *trace_offsets;
+	size_t n_trace_offsets;
 
 	void (*sample)(void *context, const struct record *record);
 	void *context;
@@ -52,7 +58,10 @@ DEFINE_CLEANUP(struct counters *, counters_free);
 /* In the order asked, unsupported ones too. Valid until the counters are freed. */
 const struct profile_event *counters_events(const struct counters *counters, size_t *ret_n);
 
-/* Stops sampling; one more drain hands out the last samples. May warn of a shortfall. */
+/*
+ * Stops sampling; one more drain hands out the last samples. May warn of a shortfall, and may drain
+ * to find one, so no handler may call it.
+ */
 void counters_disable(struct counters *counters, struct warnings *warnings);
 
 /*

@@ -11,11 +11,6 @@
 /* Newer than the oldest headers that profd builds with. */
 #define BRANCH_COUNTERS (UINT64_C(1) << 19)
 
-/* The fields that end every other record than a sample, if `sample_id_all` is set. */
-#define TRAILER_FIELDS \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-
 struct decoder decoder_make(const struct perf_event_attr *attr)
 {
 	return (struct decoder){
@@ -42,11 +37,16 @@ static struct cursor body_of(const struct perf_event_header *header)
 	return body;
 }
 
+static size_t trailer_bytes(const struct decoder *decoder)
+{
+	return decoder->sample_id_all ? 8 * n_bits(decoder->sample_type & DECODE_TRAILER_FIELDS)
+	                              : 0;
+}
+
 /* Cuts the trailer off the end of a body. */
 static struct cursor split_trailer(const struct decoder *decoder, struct cursor *body)
 {
-	size_t size =
-		decoder->sample_id_all ? 8 * n_bits(decoder->sample_type & TRAILER_FIELDS) : 0;
+	size_t size = trailer_bytes(decoder);
 
 	if (body->failed || size > body->left) {
 		cursor_fail(body);
@@ -56,38 +56,59 @@ static struct cursor split_trailer(const struct decoder *decoder, struct cursor 
 	return cursor_make(body->at + body->left, size);
 }
 
-/* The field that comes after `in_sample` in a sample, and after `in_trailer` in a trailer. */
-static uint64_t field_after(const struct decoder *decoder, const struct perf_event_header *header,
-                            uint64_t in_sample, uint64_t in_trailer)
+/*
+ * The offset of the field that comes after `in_sample` in a sample, and after `in_trailer` in a
+ * trailer; or 0 if the record is too short for it.
+ */
+static size_t offset_after(const struct decoder *decoder, const struct perf_event_header *header,
+                           uint64_t in_sample, uint64_t in_trailer)
 {
-	bool is_sample = header->type == PERF_RECORD_SAMPLE;
-	struct cursor body = body_of(header);
-	struct cursor fields = is_sample ? body : split_trailer(decoder, &body);
+	size_t offset = sizeof(*header) + 8 * n_bits(decoder->sample_type & in_sample);
 
-	cursor_take(&fields,
-	            8 * n_bits(decoder->sample_type & (is_sample ? in_sample : in_trailer)));
-	return cursor_u64(&fields);
+	if (header->type != PERF_RECORD_SAMPLE) {
+		if (header->size < sizeof(*header) + trailer_bytes(decoder))
+			return 0;
+		offset = header->size - trailer_bytes(decoder) +
+		         8 * n_bits(decoder->sample_type & in_trailer);
+	}
+	return offset + 8 <= header->size ? offset : 0;
+}
+
+static uint64_t field_at(const struct perf_event_header *header, size_t offset)
+{
+	uint64_t value = 0;
+
+	if (offset > 0)
+		memcpy(&value, (const uint8_t *)header + offset, sizeof(value));
+	return value;
 }
 
 uint64_t decode_id(const struct decoder *decoder, const struct perf_event_header *header)
 {
 	const uint64_t before = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	size_t offset = 0;
 
 	if (decoder->sample_type & PERF_SAMPLE_IDENTIFIER)
-		return field_after(decoder, header, 0, TRAILER_FIELDS & ~PERF_SAMPLE_IDENTIFIER);
-	if (decoder->sample_type & PERF_SAMPLE_ID)
-		return field_after(decoder, header, before | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR,
-		                   before);
-	return 0;
+		offset = offset_after(decoder, header, 0,
+		                      DECODE_TRAILER_FIELDS & ~PERF_SAMPLE_IDENTIFIER);
+	else if (decoder->sample_type & PERF_SAMPLE_ID)
+		offset = offset_after(decoder, header, before | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR,
+		                      before);
+	return field_at(header, offset);
+}
+
+size_t decode_time_offset(const struct decoder *decoder, const struct perf_event_header *header)
+{
+	if (!(decoder->sample_type & PERF_SAMPLE_TIME))
+		return 0;
+	return offset_after(decoder, header,
+	                    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
+	                    PERF_SAMPLE_TID);
 }
 
 uint64_t decode_time(const struct decoder *decoder, const struct perf_event_header *header)
 {
-	if (!(decoder->sample_type & PERF_SAMPLE_TIME))
-		return 0;
-	return field_after(decoder, header,
-	                   PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
-	                   PERF_SAMPLE_TID);
+	return field_at(header, decode_time_offset(decoder, header));
 }
 
 static uint64_t u64_if(struct cursor *cursor, uint64_t is_present)
@@ -203,7 +224,7 @@ static void read_sample(const struct decoder *decoder, uint16_t mode, struct cur
 	                   mode == PERF_RECORD_MISC_GUEST_KERNEL ||
 	                   mode == PERF_RECORD_MISC_GUEST_USER;
 
-	u64_if(body, type & PERF_SAMPLE_IDENTIFIER);
+	sample->id = u64_if(body, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = u64_if(body, type & PERF_SAMPLE_IP);
 	if (type & PERF_SAMPLE_TID)
 		read_task(body, record);

@@ -12,6 +12,11 @@
 
 #define DECODE_MAX_BUILD_ID_BYTES 20
 
+/* The fields that end every other record than a sample, if `sample_id_all` is set. */
+#define DECODE_TRAILER_FIELDS \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
 struct decoder {
 	uint64_t sample_type;
 	uint64_t read_format;
@@ -34,6 +39,9 @@ uint64_t decode_id(const struct decoder *decoder, const struct perf_event_header
 
 /* A record's time, or 0 if it has none. */
 uint64_t decode_time(const struct decoder *decoder, const struct perf_event_header *header);
+
+/* Where in the record its time is, or 0. Reads only the header. */
+size_t decode_time_offset(const struct decoder *decoder, const struct perf_event_header *header);
 
 /*
  * Returns 1, or 0 for a kind of record that profd has no use for, or -EBADMSG. What the record

@@ -25,10 +25,17 @@ enum record_type {
 	RECORD_THROTTLE,
 };
 
+enum record_probe {
+	PROBE_NONE,
+	PROBE_ENTRY,
+	PROBE_RETURN,
+};
+
 struct record_sample {
 	uint32_t event; /* its index among the session's events */
 	bool in_kernel;
 	bool in_guest; /* or in a hypervisor: the address means nothing here */
+	uint64_t id;   /* the kernel's, with PERF_SAMPLE_IDENTIFIER */
 	uint64_t ip;
 	uint64_t value;     /* the period, scaled up if the event was multiplexed */
 	uint64_t cgroup_id; /* or 0 */
@@ -51,6 +58,11 @@ struct record_sample {
 
 	const struct perf_branch_entry *branches; /* the latest first */
 	size_t n_branches;
+
+	/* Of the event "calls". A return has neither a chain nor a stack. */
+	enum record_probe probe;
+	uint32_t function; /* its index among the traced offsets */
+	uint64_t stack_pointer;
 };
 
 struct record_mmap {

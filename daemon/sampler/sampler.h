@@ -18,7 +18,10 @@ struct sampler;
 
 /* No handler may call into the sampler, or open or free counters. */
 struct sampler_handlers {
-	/* Every record but samples and throttles. RECORD_LOST means that tracking records were. */
+	/*
+	 * Every record but samples and throttles. RECORD_LOST means that tracking records were; its
+	 * number is 0 where nothing was watching, as on a CPU that has just come online.
+	 */
 	void (*track)(void *context, const struct record *record);
 	/* A drain has ended: the records up to this time have been handed out. */
 	void (*drained)(void *context, uint64_t until_ns);

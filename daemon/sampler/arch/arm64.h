@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <asm/perf_regs.h>
+
+/* x0 to x30, sp and pc. */
+#define ARCH_USER_REGISTERS ((1ULL << (PERF_REG_ARM64_PC + 1)) - 1)
+
+#define ARCH_STACK_POINTER PERF_REG_ARM64_SP
+
+/* The length that the kernel wants for a breakpoint on an instruction. */
+#define ARCH_CODE_BREAKPOINT_BYTES 4

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <asm/perf_regs.h>
+
+/* ax to ip, then r8 to r15: an unwind rule may name any of them. Not the flags or the segments. */
+#define ARCH_USER_REGISTERS (((1ULL << (PERF_REG_X86_IP + 1)) - 1) | 0xffULL << PERF_REG_X86_R8)
+
+#define ARCH_STACK_POINTER PERF_REG_X86_SP
+
+/* The length that the kernel wants for a breakpoint on an instruction. */
+#define ARCH_CODE_BREAKPOINT_BYTES 8

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/counter.h"
+
+#include "common/clock.h"
+#include "daemon/sampler/multiplex.h"
+
+/* Events take turns every few milliseconds, and an interval must hold many turns. */
+#define SHORTEST_INTERVAL_NS (100 * NS_PER_MS)
+
+/* Without samples there is nothing to scale, and a reading would wake an idle CPU. */
+#define QUIET_INTERVAL_NS (2 * NS_PER_SEC)
+
+/* Samples may miss this share of the count, and a few periods, without a warning. */
+#define TOLERATED_SHORTFALL 0.05
+#define TOLERATED_PERIODS 3
+
+static void deliver(void *context, struct record *record)
+{
+	const struct counter_cpu *cpu = context;
+	struct counter *counter = cpu->counter;
+
+	if (record->type == RECORD_SAMPLE) {
+		counter->n_samples++;
+		counter->sampled += record->sample.value;
+		record->sample.event = counter->index;
+		record->sample.value = multiplex_scale(record->sample.value, cpu->interval);
+		counter->sample(counter->context, record);
+	} else if (record->type == RECORD_LOST) {
+		counter->n_lost += record->lost.n_records;
+		counter->tally.n_lost += record->lost.n_records;
+	} else if (record->type == RECORD_THROTTLE) {
+		counter->tally.n_throttled++;
+	}
+}
+
+int counter_add_cpu(struct counter *counter, struct sampler *sampler, int fd,
+                    struct stream_options options, struct error *err)
+{
+	CLEANUP_FREE struct counter_cpu *cpu = calloc(1, sizeof(*cpu));
+	if (!cpu || array_reserve(&counter->cpus, 1) < 0) {
+		fd_close(&fd);
+		return error_no_memory(err);
+	}
+
+	cpu->counter = counter;
+	options.deliver = deliver;
+	options.context = cpu;
+	int r = sampler_add_stream(sampler, fd, &options, &cpu->stream, err);
+	if (r < 0)
+		return r;
+	counter->cpus.items[counter->cpus.n++] = TAKE_PTR(cpu);
+	return 0;
+}
+
+void counter_remove_cpu(struct counter *counter, struct sampler *sampler, uint32_t cpu)
+{
+	ARRAY_FOREACH(each, &counter->cpus) {
+		if ((*each)->stream->cpu == cpu) {
+			sampler_remove_stream(sampler, (*each)->stream);
+			free(*each);
+			*each = counter->cpus.items[--counter->cpus.n];
+			return;
+		}
+	}
+}
+
+static bool is_due(const struct counter_cpu *cpu, uint64_t now_ns)
+{
+	bool has_records = ring_used_bytes(&cpu->stream->ring) > 0;
+
+	return now_ns >= cpu->read_at_ns + (has_records ? SHORTEST_INTERVAL_NS : QUIET_INTERVAL_NS);
+}
+
+static struct reading read_interval(struct counter_cpu *cpu, uint64_t now_ns)
+{
+	const struct reading before = cpu->latest;
+
+	(void)reading_take(cpu->stream->fd, &cpu->latest);
+	cpu->read_at_ns = now_ns;
+	return multiplex_since(cpu->latest, before);
+}
+
+static void add_interval(struct counter *counter, struct reading interval)
+{
+	counter->tally.enabled_ns += interval.enabled_ns;
+	counter->tally.running_ns += MIN(interval.running_ns, interval.enabled_ns);
+}
+
+/* A short interval says little by itself, so it extends the one before. */
+static void set_interval(struct counter_cpu *cpu, struct reading interval)
+{
+	if (interval.enabled_ns < SHORTEST_INTERVAL_NS / 2 &&
+	    cpu->interval.enabled_ns < QUIET_INTERVAL_NS) {
+		cpu->interval.enabled_ns += interval.enabled_ns;
+		cpu->interval.running_ns += interval.running_ns;
+	} else if (interval.running_ns > 0) {
+		cpu->interval = interval;
+	}
+}
+
+static void read_times_of_tasks(struct counter *counter, uint64_t now_ns, bool is_last)
+{
+	struct reading tasks = { 0 };
+	bool is_any_due = is_last;
+
+	ARRAY_FOREACH(cpu, &counter->cpus)
+		is_any_due |= is_due(*cpu, now_ns);
+	if (!is_any_due)
+		return;
+	ARRAY_FOREACH(cpu, &counter->cpus)
+		multiplex_join(&tasks, read_interval(*cpu, now_ns));
+	ARRAY_FOREACH(cpu, &counter->cpus)
+		set_interval(*cpu, tasks);
+	add_interval(counter, tasks);
+}
+
+void counter_read_times(struct counter *counter, uint64_t now_ns, bool is_last)
+{
+	if (!counter->is_scaled)
+		return;
+	if (counter->is_inherited) {
+		read_times_of_tasks(counter, now_ns, is_last);
+		return;
+	}
+	ARRAY_FOREACH(cpu, &counter->cpus) {
+		if (is_last || is_due(*cpu, now_ns)) {
+			struct reading interval = read_interval(*cpu, now_ns);
+
+			set_interval(*cpu, interval);
+			add_interval(counter, interval);
+		}
+	}
+}
+
+static double mean_period(const struct counter *counter)
+{
+	const struct event *event = counter->event;
+
+	if (event->period != 0)
+		return (double)event->period;
+	if (event_is_clock(event))
+		return (double)NS_PER_SEC / (double)event->frequency_hz;
+	return (double)counter->sampled / (double)MAX(counter->n_samples, 1);
+}
+
+void counter_review(const struct counter *counter, struct warnings *warnings)
+{
+	const struct event *event = counter->event;
+	struct reading total = { 0 }, reading;
+
+	if (!counter->is_scaled && !counter->is_inherited)
+		return;
+	ARRAY_FOREACH(cpu, &counter->cpus)
+		if (reading_take((*cpu)->stream->fd, &reading) == 0)
+			multiplex_join(&total, reading);
+
+	if (counter->is_scaled && total.enabled_ns > 0 && total.running_ns == 0)
+		warnings_add(warnings,
+		             "%s never got a hardware counter: others held them all, or its group "
+		             "is too large",
+		             event->name);
+
+	/* Each task starts a period afresh, and what it has begun at its exit is never sampled. */
+	double period = mean_period(counter), count = (double)total.count;
+	double seen = (double)counter->sampled + (double)counter->n_lost * period;
+	if (counter->is_inherited &&
+	    seen + TOLERATED_PERIODS * period < count * (1 - TOLERATED_SHORTFALL))
+		warnings_add(
+			warnings,
+			"the samples of %s stand for %.0f%% of what was counted: without root, %s"
+			"a process that ends within one period is missed",
+			event->name, 100 * seen / count,
+			event_is_clock(event) && event->in_user && !event->in_kernel
+				? "time in the kernel is left out, and "
+				: "");
+}

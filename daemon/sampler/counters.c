@@ -1,0 +1,367 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/counters.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "common/clock.h"
+#include "daemon/sampler/arch/arch.h"
+#include "daemon/sampler/counter.h"
+#include "daemon/sampler/events/settle.h"
+#include "daemon/sampler/events/syntax.h"
+#include "daemon/sampler/hotplug.h"
+#include "daemon/sampler/probes.h"
+
+/* Not round, so that sampling does not keep step with what programs do on a timer. */
+#define DEFAULT_FREQUENCY_HZ 299
+#define ALWAYS_ON_FREQUENCY_HZ 49
+
+/* The kernel takes a multiple of 8 below 64 KiB. */
+#define MAX_STACK_BYTES 65528
+
+struct counters {
+	struct member member;
+	struct sampler *sampler;
+	struct machine *machine;
+	struct scope scope; /* its cgroup_fd is ours */
+	struct cpuset wanted_cpus;
+	struct perf_event_attr base;
+	bool is_enabled;
+	bool is_stopped;
+
+	struct event_list events;
+	ARRAY(struct counter) each;
+	struct probes *probes; /* or NULL; their event comes after the others */
+	struct profile_event descriptions[PROFILE_MAX_EVENTS];
+};
+
+static struct perf_event_attr make_base(const struct counters_options *options,
+                                        const struct reach *reach)
+{
+	struct perf_event_attr base = {
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+		               PERF_SAMPLE_CALLCHAIN |
+		               (reach->has_sample_cgroup ? PERF_SAMPLE_CGROUP : 0),
+		.read_format = reach->read_format,
+		.exclude_callchain_user = options->stacks != STACKS_FP,
+		.sample_id_all = true,
+		.watermark = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+
+	if (options->stacks == STACKS_DWARF) {
+		base.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		base.sample_regs_user = ARCH_USER_REGISTERS;
+		base.sample_stack_user = roundup(MIN(options->stack_bytes, MAX_STACK_BYTES), 8);
+	}
+	return base;
+}
+
+static int open_counter(struct counters *counters, struct counter *counter, uint32_t cpu,
+                        struct event_group *group, struct error *err)
+{
+	const struct event_part *part = event_part_on(counter->event, (int)cpu);
+	if (!part)
+		return 0;
+
+	struct perf_event_attr attr = event_attr(counter->event, part, &counters->base);
+	const uint64_t halved_bytes = counter->sizing.ring_bytes >> counters->member.n_halvings;
+	struct stream_options options = {
+		.attr = &attr,
+		.cpu = cpu,
+		.ring_bytes = MAX(halved_bytes, sizing_smallest(&attr)),
+		.is_smallest = true,
+	};
+
+	ARRAY_FOREACH(other, &counters->each)
+		if (other->sizing.ring_bytes >> counters->member.n_halvings >
+		    sizing_smallest(&attr))
+			options.is_smallest = false;
+	attr.wakeup_watermark =
+		(uint32_t)(options.ring_bytes / (counter->sizing.is_bursty ? 4 : 2));
+	if (attr.freq && counters->is_enabled)
+		attr.sample_freq =
+			MIN(attr.sample_freq, machine_max_frequency_hz(counters->machine));
+
+	int fd = event_open(counter->event, &attr, &counters->scope, (int)cpu, group, err);
+	return fd < 0 ? fd : counter_add_cpu(counter, counters->sampler, fd, options, err);
+}
+
+/* Enabling an event that is enabled does nothing. */
+static void enable_all(struct counters *counters)
+{
+	ARRAY_FOREACH(counter, &counters->each)
+		ARRAY_FOREACH(cpu, &counter->cpus)
+			scope_enable(&counters->scope, (*cpu)->stream->fd);
+	counters->is_enabled = true;
+}
+
+static int open_cpu(struct member *member, uint32_t cpu, struct error *err)
+{
+	struct counters *counters = CONTAINER_OF(member, struct counters, member);
+	struct event_group group = { 0 };
+
+	if (counters->is_stopped || !cpuset_has(&counters->wanted_cpus, cpu))
+		return 0;
+	if (counters->is_enabled)
+		machine_refresh_cpus(counters->machine);
+	ARRAY_FOREACH(counter, &counters->each) {
+		int r = open_counter(counters, counter, cpu, &group, err);
+		if (r < 0)
+			return r;
+	}
+	if (counters->is_enabled)
+		enable_all(counters);
+	return 0;
+}
+
+static void close_cpu(struct member *member, uint32_t cpu)
+{
+	struct counters *counters = CONTAINER_OF(member, struct counters, member);
+
+	ARRAY_FOREACH(counter, &counters->each)
+		counter_remove_cpu(counter, counters->sampler, cpu);
+}
+
+static void before_drain(struct member *member, uint64_t now_ns)
+{
+	struct counters *counters = CONTAINER_OF(member, struct counters, member);
+
+	ARRAY_FOREACH(counter, &counters->each)
+		counter_read_times(counter, now_ns, false);
+}
+
+/* Where the kernel cannot tell cgroups apart it samples them all, and the caller's filter does. */
+static int narrow_to_cgroup(struct counters *counters, const char *folder,
+                            const struct cpuset *cpus, struct error *err)
+{
+	const struct perf_event_attr dummy = scope_dummy();
+
+	CLEANUP_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_system(err, error_last(), "cannot open the cgroup %s", folder);
+
+	const struct scope scope = { .kind = SCOPE_CGROUP, .cgroup_fd = fd };
+	if (scope_try(&scope, &dummy, (int)cpuset_next(cpus, 0)) == 0)
+		counters->scope = (struct scope){ .kind = SCOPE_CGROUP, .cgroup_fd = TAKE_FD(fd) };
+	return 0;
+}
+
+static int settle_events(struct counters *counters, const struct counters_options *options,
+                         const struct cpuset *cpus, struct warnings *warnings, struct error *err)
+{
+	const struct settle_options settle = {
+		.trial = {
+			.machine = counters->machine,
+			.scope = counters->scope,
+			.cpus = cpus,
+			.base = counters->base,
+			.wants_branches = options->branches,
+			.has_fallback = true,
+			.open = scope_open,
+		},
+		.default_frequency_hz = options->always_on ? ALWAYS_ON_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ,
+		.max_frequency_hz = options->max_frequency_hz,
+		.strict = options->strict,
+	};
+
+	ARRAY_FOREACH(event, &counters->events) {
+		if (event->period == 0 && event->frequency_hz == 0) {
+			event->period = options->period;
+			event->frequency_hz = options->period == 0 ? options->frequency_hz : 0;
+		}
+	}
+	return event_list_settle(&counters->events, &settle, warnings, err);
+}
+
+static void make_counters(struct counters *counters, const struct counters_options *options,
+                          const struct reach *reach)
+{
+	for (uint32_t i = 0; i < counters->events.n; i++) {
+		const struct event *event = &counters->events.items[i];
+		bool is_inherited = scope_is_inherited(&counters->scope);
+		bool is_everywhere = event_covers(event, &counters->wanted_cpus, &reach->online);
+
+		counters->descriptions[i] = event_describe(event);
+		counters->each.items[counters->each.n++] = (struct counter){
+			.event = event,
+			.index = i,
+			.is_inherited = is_inherited,
+			.is_scaled = event_can_multiplex(&counters->events, event) &&
+			             (!is_inherited || is_everywhere),
+			.sample = options->sample,
+			.context = options->context,
+		};
+	}
+}
+
+static void size_rings(struct counters *counters, bool always_on, uint32_t n_cpus)
+{
+	uint64_t n_rings = 0, total_bytes = 0;
+
+	ARRAY_FOREACH(event, &counters->events)
+		n_rings += event_runs(event) ? n_cpus : 0;
+	ARRAY_FOREACH(counter, &counters->each) {
+		const struct event *event = counter->event;
+
+		if (event_runs(event)) {
+			struct perf_event_attr attr =
+				event_attr(event, event->parts, &counters->base);
+
+			counter->sizing = sizing_samples(&attr, always_on, n_rings);
+			total_bytes += counter->sizing.ring_bytes * n_cpus;
+		}
+	}
+	while (total_bytes >> counters->member.n_halvings > sizing_session_limit())
+		counters->member.n_halvings++;
+}
+
+static int open_probes(struct counters *counters, const struct counters_options *options,
+                       const struct reach *reach, struct error *err)
+{
+	const struct probes_options probes = {
+		.session = options,
+		.machine = counters->machine,
+		.reach = reach,
+		.wanted_cpus = &counters->wanted_cpus,
+		.base = &counters->base,
+		.index = (uint32_t)counters->events.n,
+	};
+
+	if (probes.index == PROFILE_MAX_EVENTS)
+		return error_set(err, -EINVAL, "with the calls, there are more than %d events",
+		                 PROFILE_MAX_EVENTS);
+	counters->descriptions[probes.index] = probes_describe();
+	return probes_open(counters->sampler, &probes, &counters->probes, err);
+}
+
+static int start(struct counters *counters, const struct counters_options *options,
+                 struct warnings *warnings, struct error *err)
+{
+	struct reach reach;
+	struct cpuset cpus;
+
+	int r = sampler_find_reach(counters->sampler, options->command_of, &reach, err);
+	if (r < 0)
+		return r;
+	r = hotplug_choose(options->cpus, &reach.online, warnings, &cpus, err);
+	if (r < 0)
+		return r;
+
+	counters->scope = reach.scope;
+	counters->base = make_base(options, &reach);
+	if (options->cgroup_folder && !scope_is_inherited(&reach.scope))
+		r = narrow_to_cgroup(counters, options->cgroup_folder, &cpus, err);
+	if (r == 0)
+		r = settle_events(counters, options, &cpus, warnings, err);
+	if (r < 0)
+		return r;
+
+	make_counters(counters, options, &reach);
+	size_rings(counters, options->always_on, cpuset_count(&cpus));
+	r = sampler_join(counters->sampler, &reach, &counters->member, err);
+	if (r == 0 && options->trace_path)
+		r = open_probes(counters, options, &reach, err);
+	if (r < 0)
+		return r;
+	if (counters->member.n_halvings > 0)
+		warnings_add(
+			warnings,
+			"the rings have 1/%" PRIu64
+			" of their usual size, for lack of memory that can be locked "
+			"('ulimit -l'), so samples may be lost; a smaller --stack-bytes needs less",
+			UINT64_C(1) << counters->member.n_halvings);
+	event_list_end_trials(&counters->events);
+	enable_all(counters);
+	return 0;
+}
+
+int counters_open(struct sampler *sampler, const struct counters_options *options,
+                  struct warnings *warnings, struct counters **ret, struct error *err)
+{
+	CLEANUP(counters_free) struct counters *counters = calloc(1, sizeof(*counters));
+	if (!counters)
+		return error_no_memory(err);
+
+	counters->sampler = sampler;
+	counters->member = (struct member){ .open_cpu = open_cpu,
+		                            .close_cpu = close_cpu,
+		                            .before_drain = before_drain };
+	if (options->cpus)
+		counters->wanted_cpus = *options->cpus;
+	else
+		memset(&counters->wanted_cpus, 0xff, sizeof(counters->wanted_cpus));
+
+	int r = machine_new(NULL, &counters->machine, err);
+	if (r < 0)
+		return r;
+	r = event_list_parse(counters->machine, options->events, &counters->events, err);
+	if (r < 0)
+		return r;
+	machine_forget_names(counters->machine);
+	if (array_reserve(&counters->each, counters->events.n) < 0)
+		return error_no_memory(err);
+
+	r = start(counters, options, warnings, err);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(counters);
+	return 0;
+}
+
+void counters_free(struct counters *counters)
+{
+	if (!counters)
+		return;
+	probes_free(counters->probes);
+	sampler_leave(counters->sampler, &counters->member);
+	ARRAY_FOREACH(counter, &counters->each)
+		array_deinit(&counter->cpus);
+	array_deinit(&counters->each);
+	if (counters->scope.kind == SCOPE_CGROUP)
+		fd_close(&counters->scope.cgroup_fd);
+	event_list_deinit(&counters->events);
+	machine_free(counters->machine);
+	free(counters);
+}
+
+const struct profile_event *counters_events(const struct counters *counters, size_t *ret_n)
+{
+	*ret_n = counters->events.n + (counters->probes != NULL);
+	return counters->descriptions;
+}
+
+void counters_disable(struct counters *counters, struct warnings *warnings)
+{
+	counters->is_stopped = true;
+	if (counters->probes)
+		probes_disable(counters->probes);
+	ARRAY_FOREACH(counter, &counters->each)
+		ARRAY_FOREACH(cpu, &counter->cpus)
+			(void)ioctl((*cpu)->stream->fd, PERF_EVENT_IOC_DISABLE, 0);
+	ARRAY_FOREACH(counter, &counters->each)
+		counter_read_times(counter, clock_now(), true);
+
+	/* A shortfall can be judged only once every sample has been seen. */
+	if (scope_is_inherited(&counters->scope))
+		sampler_drain(counters->sampler);
+	ARRAY_FOREACH(counter, &counters->each)
+		counter_review(counter, warnings);
+}
+
+void counters_tally(struct counters *counters, struct profile_tally tallies[])
+{
+	ARRAY_FOREACH(counter, &counters->each) {
+		struct profile_tally *tally = &tallies[counter->index];
+
+		tally->n_lost += counter->tally.n_lost;
+		tally->n_throttled += counter->tally.n_throttled;
+		tally->enabled_ns += counter->tally.enabled_ns;
+		tally->running_ns += counter->tally.running_ns;
+		counter->tally = (struct profile_tally){ 0 };
+	}
+	if (counters->probes)
+		tallies[counters->events.n].n_lost += probes_take_lost(counters->probes);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The events that have one name on every machine: hardware, cache, software and raw ones. */
+
+#include "daemon/sampler/events/event.h"
+#include "daemon/sampler/events/machine.h"
+
+/*
+ * Returns whether the name is one of them, and then sets the event's base and parts: one for each
+ * kind of core, or just for `only` if that is not NULL.
+ */
+bool generic_resolve(struct machine *machine, const char *name, const struct pmu *only,
+                     struct event *event);
+
+void generic_visit(const struct event_visitor *visitor);

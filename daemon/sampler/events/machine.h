@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Where the names of events come from: the PMUs in sysfs, tracefs and libpfm4. Each is loaded when
+ * a name first needs it. Tests give a root folder of their own making.
+ */
+
+#include "common/array.h"
+#include "common/cpuset.h"
+
+#define MACHINE_PMUS_PATH "sys/bus/event_source/devices"
+
+struct pmu {
+	char name[64];
+	uint32_t type;
+	bool is_core;       /* it counts what programs do on a CPU */
+	bool is_shared;     /* it counts for a package or a device, through one of the CPUs */
+	struct cpuset cpus; /* empty if it does not say */
+};
+
+struct pmus {
+	ARRAY_MEMBERS(struct pmu);
+};
+
+struct machine {
+	int root_fd;
+	bool is_real;
+	bool has_read_pmus;
+	struct pmus pmus;
+	int tracefs_fd;        /* see tracepoint.h */
+	struct vendor *vendor; /* see vendor.h */
+};
+
+/* One name that the machine knows. */
+struct event_name {
+	const char *name;
+	const char *kind;
+	const char *alias;       /* or "" */
+	const char *description; /* or "" */
+};
+
+struct event_visitor {
+	void (*visit)(void *context, const struct event_name *name);
+	void *context;
+};
+
+/* `root` is NULL for this machine. */
+int machine_new(const char *root, struct machine **ret, struct error *err);
+void machine_free(struct machine *machine);
+DEFINE_CLEANUP(struct machine *, machine_free);
+
+/* Lets go of tracefs and libpfm4. Events that have been parsed stay valid. */
+void machine_forget_names(struct machine *machine);
+
+/* Sorted by name. */
+const struct pmus *machine_pmus(struct machine *machine);
+const struct pmu *machine_find_pmu(struct machine *machine, const char *name);
+size_t machine_count_core_pmus(struct machine *machine);
+
+/* The PMU itself if its events run only on its own CPUs, or else NULL. */
+const struct pmu *machine_limit_of(struct machine *machine, const struct pmu *pmu);
+
+/* A PMU lists only CPUs that are online, so this is called when one has come. */
+void machine_refresh_cpus(struct machine *machine);
+
+/* kernel.perf_event_max_sample_rate, which the kernel lowers by itself. */
+uint64_t machine_max_frequency_hz(const struct machine *machine);
+
+/* Calls `visit` for each entry of a folder that is not hidden, in sorted order. */
+void machine_list(int folder_fd, const char *path, void (*visit)(void *context, const char *name),
+                  void *context);
+
+/* Finds an entry of a folder, whatever its letter case. `ret` has room for NAME_MAX + 1. */
+bool machine_find_entry(int folder_fd, const char *path, const char *name, char *ret);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Cuts a list of events down to what this machine grants, and says what differs. */
+
+#include "common/warnings.h"
+#include "daemon/sampler/events/trial.h"
+
+struct settle_options {
+	struct trial trial;
+	uint64_t default_frequency_hz; /* 0 if the events are only counted */
+	uint64_t max_frequency_hz;
+	bool strict;
+	bool is_implied; /* nobody asked for these events, so their lack is not worth a warning */
+};
+
+/*
+ * Gives every event its status, rate and name. Fails with -EOPNOTSUPP if none can run, or if
+ * `strict` and any differs from what was asked.
+ */
+int event_list_settle(struct event_list *list, const struct settle_options *options,
+                      struct warnings *warnings, struct error *err);
+
+/*
+ * Tracepoints stay open from their trial, since closing the last event of one takes the kernel
+ * tens of milliseconds. This closes them, once the real events are open.
+ */
+void event_list_end_trials(struct event_list *list);

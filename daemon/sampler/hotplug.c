@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/hotplug.h"
+
+#include <fcntl.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "daemon/sampler/scope.h"
+
+#define CHECK_INTERVAL_NS (900 * NS_PER_MS)
+
+struct heartbeat {
+	uint32_t cpu;
+	int fd;
+	uint64_t enabled_ns;
+	uint64_t read_at_ns;
+};
+
+struct hotplug {
+	struct cpuset online; /* those with a heartbeat */
+	ARRAY(struct heartbeat) heartbeats;
+	uint64_t checked_ns;
+	bool is_in_doubt;
+};
+
+static const struct scope machine = { .kind = SCOPE_MACHINE };
+
+int hotplug_read_online(struct cpuset *ret, struct error *err)
+{
+	int r = cpuset_read(AT_FDCWD, "/sys/devices/system/cpu/online", ret, err);
+
+	return r == -EINVAL ? -EIO : r;
+}
+
+int hotplug_choose(const struct cpuset *wanted, const struct cpuset *online,
+                   struct warnings *warnings, struct cpuset *ret, struct error *err)
+{
+	struct cpuset chosen = { 0 }, absent = { 0 };
+
+	CPUSET_FOREACH(cpu, wanted ? wanted : online)
+		cpuset_add(cpuset_has(online, cpu) ? &chosen : &absent, cpu);
+	if (cpuset_count(&chosen) == 0)
+		return error_set(err, -EINVAL,
+		                 "none of the chosen CPUs is online; "
+		                 "/sys/devices/system/cpu/online lists the %u that are",
+		                 cpuset_count(online));
+	if (cpuset_count(&absent) > 0)
+		warnings_add(warnings, "CPU %u%s is not online, and is left out until it is",
+		             cpuset_next(&absent, 0),
+		             cpuset_count(&absent) > 1 ? ", among others," : "");
+	*ret = chosen;
+	return 0;
+}
+
+static int add_heartbeat(struct hotplug *hotplug, uint32_t cpu)
+{
+	const struct perf_event_attr attr = scope_dummy();
+	struct heartbeat heartbeat = { .cpu = cpu, .read_at_ns = clock_now() };
+
+	heartbeat.fd = scope_open(&machine, &attr, (int)cpu, -1);
+	if (heartbeat.fd < 0)
+		return heartbeat.fd;
+	if (array_push(&hotplug->heartbeats, heartbeat) < 0) {
+		fd_close(&heartbeat.fd);
+		return -ENOMEM;
+	}
+	cpuset_add(&hotplug->online, cpu);
+	return 0;
+}
+
+int hotplug_new(struct hotplug **ret, struct error *err)
+{
+	CLEANUP(hotplug_free) struct hotplug *hotplug = calloc(1, sizeof(*hotplug));
+	struct cpuset listed;
+
+	if (!hotplug)
+		return error_no_memory(err);
+	int r = hotplug_read_online(&listed, err);
+	if (r < 0)
+		return r;
+	CPUSET_FOREACH(cpu, &listed) {
+		r = add_heartbeat(hotplug, cpu);
+		if (r < 0 && r != -ENODEV)
+			return scope_explain(&machine, r, err);
+	}
+	hotplug->checked_ns = clock_now();
+	*ret = TAKE_PTR(hotplug);
+	return 0;
+}
+
+void hotplug_free(struct hotplug *hotplug)
+{
+	if (!hotplug)
+		return;
+	ARRAY_FOREACH(heartbeat, &hotplug->heartbeats)
+		fd_close(&heartbeat->fd);
+	array_deinit(&hotplug->heartbeats);
+	free(hotplug);
+}
+
+const struct cpuset *hotplug_online(const struct hotplug *hotplug)
+{
+	return &hotplug->online;
+}
+
+void hotplug_doubt(struct hotplug *hotplug)
+{
+	hotplug->is_in_doubt = true;
+}
+
+static bool is_beating(struct heartbeat *heartbeat, uint64_t now_ns)
+{
+	struct reading first, second;
+
+	if (reading_take(heartbeat->fd, &first) < 0)
+		return false;
+
+	uint64_t passed_ns = now_ns - heartbeat->read_at_ns;
+	bool has_kept_time = first.enabled_ns - heartbeat->enabled_ns >= passed_ns - passed_ns / 64;
+	heartbeat->enabled_ns = first.enabled_ns;
+	heartbeat->read_at_ns = now_ns;
+	return has_kept_time ||
+	       (reading_take(heartbeat->fd, &second) == 0 && second.enabled_ns > first.enabled_ns);
+}
+
+static void find_gone(struct hotplug *hotplug, const struct cpuset *listed,
+                      const struct cpuset *alive, struct cpuset *gone)
+{
+	const uint64_t now_ns = clock_now();
+	const bool is_due = now_ns - hotplug->checked_ns >= CHECK_INTERVAL_NS;
+	size_t n_kept = 0;
+
+	hotplug->online = (struct cpuset){ 0 };
+	ARRAY_FOREACH(heartbeat, &hotplug->heartbeats) {
+		bool is_asked =
+			hotplug->is_in_doubt || (is_due && !cpuset_has(alive, heartbeat->cpu));
+
+		if (cpuset_has(listed, heartbeat->cpu) &&
+		    (!is_asked || is_beating(heartbeat, now_ns))) {
+			cpuset_add(&hotplug->online, heartbeat->cpu);
+			hotplug->heartbeats.items[n_kept++] = *heartbeat;
+		} else {
+			cpuset_add(gone, heartbeat->cpu);
+			fd_close(&heartbeat->fd);
+		}
+	}
+	hotplug->heartbeats.n = n_kept;
+	hotplug->is_in_doubt = false;
+	if (is_due)
+		hotplug->checked_ns = now_ns;
+}
+
+bool hotplug_poll(struct hotplug *hotplug, const struct cpuset *alive, struct hotplug_change *ret)
+{
+	struct cpuset listed;
+
+	*ret = (struct hotplug_change){ 0 };
+	if (hotplug_read_online(&listed, NULL) < 0)
+		return false;
+	find_gone(hotplug, &listed, alive, &ret->gone);
+
+	/* A CPU is listed a moment before it takes events. Then the next poll finds it. */
+	CPUSET_FOREACH(cpu, &listed)
+		if (!cpuset_has(&hotplug->online, cpu) && add_heartbeat(hotplug, cpu) == 0)
+			cpuset_add(&ret->come, cpu);
+	return cpuset_count(&ret->gone) + cpuset_count(&ret->come) > 0;
+}

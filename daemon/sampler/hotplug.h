@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Notices CPUs that go offline and come online. The kernel ends a CPU's events without a word and
+ * never revives them. The list of online CPUs misses one that was back before it was read, as after
+ * a suspend, so each CPU also has an event whose clock shows whether it is still alive.
+ */
+
+#include "common/cleanup.h"
+#include "common/cpuset.h"
+#include "common/warnings.h"
+
+struct hotplug;
+
+/* A CPU that was away for a moment is in both sets. */
+struct hotplug_change {
+	struct cpuset gone;
+	struct cpuset come;
+};
+
+int hotplug_read_online(struct cpuset *ret, struct error *err);
+
+/*
+ * The `wanted` CPUs that are online, or all if it is NULL. Warns of the others, and fails with
+ * -EINVAL if there is none.
+ */
+int hotplug_choose(const struct cpuset *wanted, const struct cpuset *online,
+                   struct warnings *warnings, struct cpuset *ret, struct error *err);
+
+/* Needs the privilege to watch the machine. */
+int hotplug_new(struct hotplug **ret, struct error *err);
+void hotplug_free(struct hotplug *hotplug);
+DEFINE_CLEANUP(struct hotplug *, hotplug_free);
+
+/* As of the last poll. */
+const struct cpuset *hotplug_online(const struct hotplug *hotplug);
+
+/*
+ * Returns whether anything has changed. Clocks are read at most once a second, and not on the
+ * CPUs that the caller knows to be `alive`, since reading one wakes its CPU.
+ */
+bool hotplug_poll(struct hotplug *hotplug, const struct cpuset *alive, struct hotplug_change *ret);
+
+/* Events have been opened since the last poll, so that signs of life prove nothing for now. */
+void hotplug_doubt(struct hotplug *hotplug);

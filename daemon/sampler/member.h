@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The sampler as its sources of records see it: the tracking events and each session's counters.
+ * A member opens and closes its streams one CPU at a time, when the sampler tells it to.
+ */
+
+#include "daemon/sampler/reach.h"
+#include "daemon/sampler/sampler.h"
+#include "daemon/sampler/stream.h"
+
+struct member {
+	/* Fails with -ENOBUFS if it can do with smaller rings, and -ENODEV if the CPU has gone. */
+	int (*open_cpu)(struct member *member, uint32_t cpu, struct error *err);
+	/* Also follows a failure to open, and may come for a CPU that was never opened. */
+	void (*close_cpu)(struct member *member, uint32_t cpu);
+	void (*before_drain)(struct member *member, uint64_t now_ns); /* or NULL */
+
+	unsigned n_halvings; /* of its rings, for lack of locked memory */
+};
+
+/* `command_of` is as in `struct counters_options`. */
+int sampler_find_reach(struct sampler *sampler, pid_t command_of, struct reach *ret,
+                       struct error *err);
+
+/* Opens the member on every CPU. Tracking begins with the first member, and ends with the last. */
+int sampler_join(struct sampler *sampler, const struct reach *reach, struct member *member,
+                 struct error *err);
+
+/* Closes the member on every CPU, if it has joined. What is still in its rings is dropped. */
+void sampler_leave(struct sampler *sampler, struct member *member);
+
+struct stream_options {
+	const struct perf_event_attr *attr;
+	uint32_t cpu;
+	uint64_t ring_bytes;
+	bool is_smallest; /* the member cannot do with less */
+	void (*deliver)(void *context, struct record *record);
+	void *context;
+};
+
+/* Gives an open event a ring, and drains it from now on. Takes `fd`, also on failure. */
+int sampler_add_stream(struct sampler *sampler, int fd, const struct stream_options *options,
+                       struct stream **ret, struct error *err);
+
+/* Frees a stream, or does nothing with NULL. */
+void sampler_remove_stream(struct sampler *sampler, struct stream *stream);

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * When there are more events than hardware counters, they take turns, and what one has seen is
+ * scaled up by the time it was enabled over the time it ran. The share differs from CPU to CPU and
+ * with time, so it is worked out for each CPU and interval.
+ */
+
+#include "daemon/sampler/scope.h"
+
+/* What an event has seen since an earlier reading. */
+static inline struct reading multiplex_since(struct reading now, struct reading before)
+{
+	return (struct reading){
+		.count = now.count - before.count,
+		.enabled_ns = now.enabled_ns - before.enabled_ns,
+		.running_ns = now.running_ns - before.running_ns,
+	};
+}
+
+/*
+ * An inherited event that is opened once per CPU is enabled on all of them while its task runs
+ * on any. So these readings are joined into one before they are scaled.
+ */
+static inline void multiplex_join(struct reading *task, struct reading on_cpu)
+{
+	task->count += on_cpu.count;
+	task->enabled_ns = MAX(task->enabled_ns, on_cpu.enabled_ns);
+	task->running_ns += on_cpu.running_ns;
+}
+
+static inline uint64_t multiplex_scale(uint64_t value, struct reading interval)
+{
+	if (interval.running_ns == 0 || interval.running_ns >= interval.enabled_ns)
+		return value;
+
+	unsigned __int128 scaled =
+		(unsigned __int128)value * interval.enabled_ns / interval.running_ns;
+	return scaled > INT64_MAX ? INT64_MAX : (uint64_t)scaled;
+}

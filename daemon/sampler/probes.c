@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/probes.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "common/idmap.h"
+#include "daemon/sampler/arch/arch.h"
+#include "daemon/sampler/events/sysfs.h"
+#include "daemon/sampler/sizing.h"
+
+/* Calls come in bursts, and a lost one spoils the time of those around it. */
+#define ENTRY_RING_BYTES (64 * MIB)
+#define RETURN_RING_BYTES (4 * MIB)
+
+/* The entries or the returns of all functions on one CPU, which share a ring. */
+struct probe_ring {
+	struct probes *probes;
+	enum record_probe kind;
+	uint32_t cpu;
+	struct stream *stream;  /* of the first function */
+	ARRAY(int) fds;         /* of the others */
+	struct idmap functions; /* from the kernel's id to the index + 1 */
+};
+
+struct probes {
+	struct member member;
+	struct sampler *sampler;
+	const struct cpuset *wanted_cpus;
+	struct perf_event_attr attrs[PROBE_RETURN + 1];
+	uint64_t ring_bytes[PROBE_RETURN + 1];
+	char *path;
+	uint64_t offsets[PROBES_MAX_FUNCTIONS];
+	size_t n_offsets;
+	ARRAY(struct probe_ring *) rings;
+	bool is_enabled;
+	bool is_stopped;
+
+	uint32_t index;
+	uint64_t n_lost;
+	void (*sample)(void *context, const struct record *record);
+	void *context;
+};
+
+static const struct scope whole_machine = { .kind = SCOPE_MACHINE };
+
+static uint64_t stack_pointer_of(const struct record_sample *sample)
+{
+	const uint64_t bit = UINT64_C(1) << ARCH_STACK_POINTER;
+
+	if (!(sample->registers_mask & bit))
+		return 0;
+	return sample->registers[__builtin_popcountll(sample->registers_mask & (bit - 1))];
+}
+
+static void deliver(void *context, struct record *record)
+{
+	const struct probe_ring *ring = context;
+	struct probes *probes = ring->probes;
+
+	if (record->type == RECORD_LOST)
+		probes->n_lost += record->lost.n_records;
+	if (record->type != RECORD_SAMPLE)
+		return;
+
+	record->sample.event = probes->index;
+	record->sample.probe = ring->kind;
+	record->sample.function = MAX(idmap_get(&ring->functions, record->sample.id), 1) - 1;
+	record->sample.stack_pointer = stack_pointer_of(&record->sample);
+	probes->sample(probes->context, record);
+}
+
+/* Takes `fd`. */
+static int add_to_ring(struct probe_ring *ring, int fd, const struct perf_event_attr *attr,
+                       uint64_t ring_bytes, struct error *err)
+{
+	const struct stream_options options = {
+		.attr = attr,
+		.cpu = ring->cpu,
+		.ring_bytes = ring_bytes,
+		.is_smallest = ring_bytes == sizing_smallest(attr),
+		.deliver = deliver,
+		.context = ring,
+	};
+
+	if (!ring->stream)
+		return sampler_add_stream(ring->probes->sampler, fd, &options, &ring->stream, err);
+	if (array_push(&ring->fds, fd) < 0) {
+		fd_close(&fd);
+		return error_no_memory(err);
+	}
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->stream->fd) < 0)
+		return error_set(err, -EIO, "cannot share a ring: %s", error_text(error_last()));
+	return 0;
+}
+
+static int open_function(struct probe_ring *ring, uint32_t function, struct error *err)
+{
+	const struct probes *probes = ring->probes;
+	struct perf_event_attr attr = probes->attrs[ring->kind];
+	uint64_t ring_bytes = MAX(probes->ring_bytes[ring->kind] >> probes->member.n_halvings,
+	                          sizing_smallest(&attr));
+	uint64_t id;
+
+	attr.uprobe_path = (uintptr_t)probes->path;
+	attr.probe_offset = probes->offsets[function];
+	attr.wakeup_watermark = (uint32_t)(ring_bytes / 8);
+	int fd = scope_open(&whole_machine, &attr, (int)ring->cpu, -1);
+	if (fd == -EACCES || fd == -EPERM)
+		return error_set(err, fd, "tracing calls takes root");
+	if (fd < 0)
+		return error_set(err, fd == -EINVAL ? -EOPNOTSUPP : fd,
+		                 "cannot set a probe at offset %#" PRIx64 " of %s: %s",
+		                 probes->offsets[function], probes->path, error_text(fd));
+
+	int r = add_to_ring(ring, fd, &attr, ring_bytes, err);
+	if (r < 0)
+		return r;
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
+		return error_set(err, -EIO, "cannot identify a probe: %s",
+		                 error_text(error_last()));
+	return idmap_put(&ring->functions, id, function + 1) < 0 ? error_no_memory(err) : 0;
+}
+
+static int open_ring(struct probes *probes, enum record_probe kind, uint32_t cpu, struct error *err)
+{
+	struct probe_ring *ring = malloc(sizeof(*ring));
+	if (!ring || array_push(&probes->rings, ring) < 0) {
+		free(ring);
+		return error_no_memory(err);
+	}
+
+	*ring = (struct probe_ring){ .probes = probes, .kind = kind, .cpu = cpu };
+	for (uint32_t function = 0; function < probes->n_offsets; function++) {
+		int r = open_function(ring, function, err);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static void command_rings(struct probes *probes, enum record_probe kind, unsigned long request)
+{
+	ARRAY_FOREACH(ring, &probes->rings) {
+		if ((*ring)->kind != kind)
+			continue;
+		(void)ioctl((*ring)->stream->fd, request, 0);
+		ARRAY_FOREACH(fd, &(*ring)->fds)
+			(void)ioctl(*fd, request, 0);
+	}
+}
+
+/* Returns are seen first and last, so that an entry that is seen has its return seen too. */
+static void enable_all(struct probes *probes)
+{
+	command_rings(probes, PROBE_RETURN, PERF_EVENT_IOC_ENABLE);
+	command_rings(probes, PROBE_ENTRY, PERF_EVENT_IOC_ENABLE);
+	probes->is_enabled = true;
+}
+
+void probes_disable(struct probes *probes)
+{
+	command_rings(probes, PROBE_ENTRY, PERF_EVENT_IOC_DISABLE);
+	command_rings(probes, PROBE_RETURN, PERF_EVENT_IOC_DISABLE);
+	probes->is_stopped = true;
+}
+
+static int open_cpu(struct member *member, uint32_t cpu, struct error *err)
+{
+	struct probes *probes = CONTAINER_OF(member, struct probes, member);
+
+	if (probes->is_stopped || !cpuset_has(probes->wanted_cpus, cpu))
+		return 0;
+	int r = open_ring(probes, PROBE_ENTRY, cpu, err);
+	if (r == 0)
+		r = open_ring(probes, PROBE_RETURN, cpu, err);
+	if (r == 0 && probes->is_enabled)
+		enable_all(probes);
+	return r;
+}
+
+static void close_cpu(struct member *member, uint32_t cpu)
+{
+	struct probes *probes = CONTAINER_OF(member, struct probes, member);
+
+	for (size_t i = probes->rings.n; i-- > 0;) {
+		struct probe_ring *ring = probes->rings.items[i];
+
+		if (ring->cpu != cpu)
+			continue;
+		ARRAY_FOREACH(fd, &ring->fds)
+			fd_close(fd);
+		sampler_remove_stream(probes->sampler, ring->stream);
+		array_deinit(&ring->fds);
+		idmap_deinit(&ring->functions);
+		free(ring);
+		probes->rings.items[i] = probes->rings.items[--probes->rings.n];
+	}
+}
+
+static int make_attrs(struct probes *probes, const struct probes_options *options,
+                      struct error *err)
+{
+	const struct pmu *pmu = machine_find_pmu(options->machine, "uprobe");
+	if (!pmu)
+		return error_set(err, -EOPNOTSUPP,
+		                 "cannot trace calls: this kernel has no uprobes");
+
+	struct event event = { .parts[0].type = pmu->type, .n_parts = 1, .period = 1 };
+	struct perf_event_attr base = *options->base;
+
+	/* The kernel counts losses for each event, but its records tell them for the whole ring. */
+	base.read_format = READING_FORMAT;
+	base.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_REGS_USER;
+	base.sample_regs_user = ARCH_USER_REGISTERS;
+	probes->attrs[PROBE_ENTRY] = event_attr(&event, event.parts, &base);
+
+	if (sysfs_set_term(options->machine, "retprobe", 1, &event, NULL) < 0)
+		return error_set(err, -EOPNOTSUPP,
+		                 "cannot trace calls: this kernel has no return probes");
+	base.sample_type &= ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+	base.sample_regs_user = UINT64_C(1) << ARCH_STACK_POINTER;
+	base.sample_stack_user = 0;
+	probes->attrs[PROBE_RETURN] = event_attr(&event, event.parts, &base);
+	return 0;
+}
+
+static void size_rings(struct probes *probes, uint32_t n_cpus)
+{
+	bool has_stacks = probes->attrs[PROBE_ENTRY].sample_stack_user != 0;
+
+	probes->ring_bytes[PROBE_ENTRY] = has_stacks ? ENTRY_RING_BYTES : 4 * RETURN_RING_BYTES;
+	probes->ring_bytes[PROBE_RETURN] = RETURN_RING_BYTES;
+	while (n_cpus * probes->ring_bytes[PROBE_ENTRY] >> probes->member.n_halvings >
+	       sizing_session_limit() / 2)
+		probes->member.n_halvings++;
+}
+
+int probes_open(struct sampler *sampler, const struct probes_options *options, struct probes **ret,
+                struct error *err)
+{
+	const struct counters_options *session = options->session;
+
+	if (scope_is_inherited(&options->reach->scope))
+		return error_set(err, -EACCES, "tracing calls takes root");
+	if (session->n_trace_offsets == 0 || session->n_trace_offsets > PROBES_MAX_FUNCTIONS)
+		return error_set(err, -EINVAL, "calls can be traced in 1 to %d functions",
+		                 PROBES_MAX_FUNCTIONS);
+
+	CLEANUP(probes_free) struct probes *probes = malloc(sizeof(*probes));
+	if (!probes)
+		return error_no_memory(err);
+	*probes = (struct probes){
+		.member = { .open_cpu = open_cpu, .close_cpu = close_cpu },
+		.sampler = sampler,
+		.wanted_cpus = options->wanted_cpus,
+		.path = strdup(session->trace_path),
+		.n_offsets = session->n_trace_offsets,
+		.index = options->index,
+		.sample = session->sample,
+		.context = session->context,
+	};
+	if (!probes->path)
+		return error_no_memory(err);
+	memcpy(probes->offsets, session->trace_offsets, probes->n_offsets * sizeof(uint64_t));
+
+	int r = make_attrs(probes, options, err);
+	if (r < 0)
+		return r;
+	size_rings(probes, cpuset_count(&options->reach->online));
+	r = sampler_join(sampler, options->reach, &probes->member, err);
+	if (r < 0)
+		return r;
+	enable_all(probes);
+	*ret = TAKE_PTR(probes);
+	return 0;
+}
+
+void probes_free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	sampler_leave(probes->sampler, &probes->member);
+	array_deinit(&probes->rings);
+	free(probes->path);
+	free(probes);
+}
+
+struct profile_event probes_describe(void)
+{
+	return (struct profile_event){
+		.name = "calls", .requested = "calls", .reason = "", .period = 1
+	};
+}
+
+uint64_t probes_take_lost(struct probes *probes)
+{
+	uint64_t n_lost = probes->n_lost;
+
+	probes->n_lost = 0;
+	return n_lost;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The buffer that the kernel writes an event's records into: a control page, then a power of two
+ * of data pages. Records are read in place, unless one wraps around the end.
+ */
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RING_MAX_RECORD_BYTES 65536
+
+struct ring {
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	uint64_t size_bytes;
+	uint64_t head; /* as of the last ring_refresh() */
+	uint64_t tail;
+};
+
+/* Room for a record that wraps. */
+struct ring_scratch {
+	uint64_t words[RING_MAX_RECORD_BYTES / 8];
+};
+
+/* Fails with -ENOBUFS if a smaller ring might be had. A zeroed ring is unmapped. */
+int ring_map(struct ring *ring, int fd, uint64_t size_bytes);
+void ring_unmap(struct ring *ring);
+
+/* What has been written and not yet consumed, at this moment. */
+uint64_t ring_used_bytes(const struct ring *ring);
+
+/* Makes the records that have been written so far visible to ring_peek(). */
+void ring_refresh(struct ring *ring);
+
+/* The header of the oldest record, or NULL. A header never wraps. */
+const struct perf_event_header *ring_peek(struct ring *ring);
+
+/* The word at an aligned offset in the oldest record. */
+uint64_t ring_word(const struct ring *ring, size_t offset);
+
+/* The oldest record in one piece, valid until it is consumed. */
+const struct perf_event_header *ring_record(const struct ring *ring, struct ring_scratch *scratch);
+
+/* Gives the oldest record's room back to the kernel. Returns the room that was free before. */
+uint64_t ring_consume(struct ring *ring);

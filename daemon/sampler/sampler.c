@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/sampler.h"
+
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/sampler/hotplug.h"
+#include "daemon/sampler/member.h"
+#include "daemon/sampler/order.h"
+#include "daemon/sampler/tracking.h"
+
+/* Soon enough to open the files of a program that is about to be deleted. */
+#define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
+
+struct sampler {
+	sd_event *loop;
+	sd_event_source *timer;
+	struct sampler_handlers handlers;
+
+	/* These are set while there are members, of which `tracking` is the first. */
+	ARRAY(struct member *) members;
+	struct reach reach;
+	struct tracking tracking;
+	struct hotplug *hotplug; /* NULL if events are inherited */
+
+	uint64_t cpus_polled_ns;
+	bool has_tracking_gap;
+	struct order order;
+};
+
+static int open_on_cpus(struct member *member, const struct cpuset *cpus, struct error *err)
+{
+	CPUSET_FOREACH(cpu, cpus) {
+		int r = member->open_cpu(member, cpu, err);
+
+		if (r < 0)
+			member->close_cpu(member, cpu);
+		if (r < 0 && r != -ENODEV)
+			return r;
+	}
+	return 0;
+}
+
+static void close_on_cpus(struct member *member, const struct cpuset *cpus)
+{
+	CPUSET_FOREACH(cpu, cpus)
+		member->close_cpu(member, cpu);
+}
+
+/* All of the rings shrink together, so that no CPU is worse off than another. */
+static int open_member(struct member *member, const struct cpuset *cpus, struct error *err)
+{
+	for (;; member->n_halvings++) {
+		int r = open_on_cpus(member, cpus, err);
+
+		if (r < 0)
+			close_on_cpus(member, cpus);
+		if (r != -ENOBUFS)
+			return r;
+	}
+}
+
+static void release_records(struct sampler *sampler, uint64_t now_ns)
+{
+	ARRAY_FOREACH(member, &sampler->members)
+		if ((*member)->before_drain)
+			(*member)->before_drain(*member, now_ns);
+	order_release(&sampler->order, now_ns);
+}
+
+void sampler_drain(struct sampler *sampler)
+{
+	uint64_t now_ns = clock_now();
+	bool is_more = false;
+
+	if (sampler->has_tracking_gap && sampler->members.n > 0) {
+		const struct record gap = { .type = RECORD_LOST, .time_ns = now_ns };
+
+		sampler->has_tracking_gap = false;
+		sampler->handlers.track(sampler->handlers.context, &gap);
+	}
+
+	release_records(sampler, now_ns);
+	ARRAY_FOREACH(stream, &sampler->order.streams)
+		is_more |= stream_collect_losses(*stream, now_ns);
+	if (is_more) {
+		now_ns = clock_now();
+		release_records(sampler, now_ns);
+	}
+
+	(void)sd_event_source_set_time(sampler->timer, (now_ns + DRAIN_INTERVAL_NS) / NS_PER_US);
+	sampler->handlers.drained(sampler->handlers.context, now_ns);
+}
+
+static bool poll_cpus(struct sampler *sampler, struct hotplug_change *ret)
+{
+	const uint64_t now_ns = clock_now();
+	struct cpuset alive = { 0 };
+
+	if (!sampler->hotplug || now_ns - sampler->cpus_polled_ns < DRAIN_INTERVAL_NS / 2)
+		return false;
+	ARRAY_FOREACH(stream, &sampler->order.streams)
+		if ((*stream)->latest_ns + 2 * DRAIN_INTERVAL_NS > now_ns)
+			cpuset_add(&alive, (*stream)->cpu);
+	sampler->cpus_polled_ns = now_ns;
+	return hotplug_poll(sampler->hotplug, &alive, ret);
+}
+
+static void follow_cpus(struct sampler *sampler, const struct hotplug_change *change)
+{
+	sampler->reach.online = *hotplug_online(sampler->hotplug);
+	ARRAY_FOREACH(member, &sampler->members) {
+		struct error err;
+
+		close_on_cpus(*member, &change->gone);
+		if (open_member(*member, &change->come, &err) < 0)
+			log_warning("cannot sample a CPU that has come online: %s", err.message);
+	}
+	/* Programs may have started there before the tracking event did. */
+	sampler->has_tracking_gap |= cpuset_count(&change->come) > 0;
+}
+
+/* The drain comes in between, since a CPU that has gone may have left records. */
+static void drain_and_follow_cpus(struct sampler *sampler)
+{
+	struct hotplug_change change;
+	bool has_changed = poll_cpus(sampler, &change);
+
+	sampler_drain(sampler);
+	if (has_changed)
+		follow_cpus(sampler, &change);
+}
+
+static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
+{
+	drain_and_follow_cpus(context);
+	return 0;
+}
+
+static int on_ring(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	const struct stream *stream = context;
+
+	/* The tasks of an inherited event have all ended. The timer sees to what they left. */
+	if (events & (EPOLLHUP | EPOLLERR))
+		return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+
+	/* The kernel wakes us by what it has written, even if another drain has taken that. */
+	if (ring_used_bytes(&stream->ring) >= stream->ring.size_bytes / 8)
+		drain_and_follow_cpus(stream->sampler);
+	return 0;
+}
+
+int sampler_new(sd_event *loop, const struct sampler_handlers *handlers, struct sampler **ret,
+                struct error *err)
+{
+	CLEANUP(sampler_free) struct sampler *sampler = calloc(1, sizeof(*sampler));
+	if (!sampler)
+		return error_no_memory(err);
+
+	sampler->loop = loop;
+	sampler->handlers = *handlers;
+	int r = sd_event_add_time(loop, &sampler->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer,
+	                          sampler);
+	if (r < 0)
+		return error_system(err, r, "cannot make a timer");
+	(void)sd_event_source_set_enabled(sampler->timer, SD_EVENT_OFF);
+	*ret = TAKE_PTR(sampler);
+	return 0;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sd_event_source_disable_unref(sampler->timer);
+	order_deinit(&sampler->order);
+	array_deinit(&sampler->members);
+	free(sampler);
+}
+
+uint64_t sampler_ring_bytes(const struct sampler *sampler)
+{
+	uint64_t total = 0;
+
+	ARRAY_FOREACH(stream, &sampler->order.streams)
+		total += (*stream)->ring.size_bytes;
+	return total;
+}
+
+int sampler_find_reach(struct sampler *sampler, pid_t command_of, struct reach *ret,
+                       struct error *err)
+{
+	const struct scope *scope = &sampler->reach.scope;
+
+	if (sampler->members.n == 0 || (scope_is_inherited(scope) && scope->tid != command_of))
+		return reach_find(command_of, ret, err);
+	*ret = sampler->reach;
+	return 0;
+}
+
+static int add_member(struct sampler *sampler, struct member *member, struct error *err)
+{
+	if (array_reserve(&sampler->members, 1) < 0)
+		return error_no_memory(err);
+
+	int r = open_member(member, &sampler->reach.online, err);
+	if (r < 0)
+		return r;
+	sampler->members.items[sampler->members.n++] = member;
+	return 0;
+}
+
+static int start_tracking(struct sampler *sampler, const struct reach *reach, struct error *err)
+{
+	sampler->reach = *reach;
+	if (!scope_is_inherited(&reach->scope)) {
+		int r = hotplug_new(&sampler->hotplug, err);
+		if (r < 0)
+			return r;
+		sampler->reach.online = *hotplug_online(sampler->hotplug);
+	}
+
+	(void)sd_event_source_set_time(sampler->timer,
+	                               (clock_now() + DRAIN_INTERVAL_NS) / NS_PER_US);
+	(void)sd_event_source_set_enabled(sampler->timer, SD_EVENT_ON);
+	tracking_init(&sampler->tracking, sampler, &sampler->handlers, reach);
+	return add_member(sampler, &sampler->tracking.member, err);
+}
+
+static void stop_tracking_if_alone(struct sampler *sampler)
+{
+	if (sampler->members.n > 1)
+		return;
+	if (sampler->members.n == 1)
+		close_on_cpus(&sampler->tracking.member, &sampler->reach.online);
+	sampler->members.n = 0;
+	tracking_deinit(&sampler->tracking);
+	hotplug_free(TAKE_PTR(sampler->hotplug));
+	(void)sd_event_source_set_enabled(sampler->timer, SD_EVENT_OFF);
+}
+
+int sampler_join(struct sampler *sampler, const struct reach *reach, struct member *member,
+                 struct error *err)
+{
+	int r = 0;
+
+	if (sampler->members.n == 0)
+		r = start_tracking(sampler, reach, err);
+	else if (sampler->reach.scope.tid != reach->scope.tid)
+		r = error_set(err, -EBUSY,
+		              "without privileges, profd follows one command at a time");
+	else if (sampler->hotplug)
+		hotplug_doubt(sampler->hotplug);
+
+	if (r == 0)
+		r = add_member(sampler, member, err);
+	stop_tracking_if_alone(sampler);
+	return r;
+}
+
+void sampler_leave(struct sampler *sampler, struct member *member)
+{
+	ARRAY_FOREACH(each, &sampler->members) {
+		if (*each == member) {
+			close_on_cpus(member, &sampler->reach.online);
+			*each = sampler->members.items[--sampler->members.n];
+			sampler->has_tracking_gap |= sampler->members.n == 1;
+			stop_tracking_if_alone(sampler);
+			return;
+		}
+	}
+}
+
+int sampler_add_stream(struct sampler *sampler, int fd, const struct stream_options *options,
+                       struct stream **ret, struct error *err)
+{
+	CLEANUP(stream_free) struct stream *stream = NULL;
+
+	int r = stream_new(fd, options->attr, options->cpu, options->ring_bytes, &stream);
+	if (r == -ENOBUFS)
+		return error_set(err, options->is_smallest ? -ENOMEM : r,
+		                 "cannot lock %" PRIu64
+		                 " KiB of memory for a ring; raise 'ulimit -l' "
+		                 "or kernel.perf_event_mlock_kb, or ask for fewer events or a "
+		                 "smaller --stack-bytes",
+		                 options->ring_bytes / 1024);
+	if (r < 0)
+		return error_system(err, r == -EINVAL ? -EIO : r, "cannot map a ring");
+
+	stream->sampler = sampler;
+	stream->deliver = options->deliver;
+	stream->context = options->context;
+	r = sd_event_add_io(sampler->loop, &stream->wake, stream->fd, EPOLLIN, on_ring, stream);
+	if (r < 0)
+		return error_system(err, r, "cannot watch a ring");
+	if (order_add(&sampler->order, stream) < 0)
+		return error_no_memory(err);
+	*ret = TAKE_PTR(stream);
+	return 0;
+}
+
+void sampler_remove_stream(struct sampler *sampler, struct stream *stream)
+{
+	if (stream)
+		order_remove(&sampler->order, stream);
+	stream_free(stream);
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/sizing.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/macro.h"
+#include "daemon/sampler/events/event.h"
+
+/* The daemon is woken when a ring is half full, and has the other half to get there. */
+#define HELD_MS 200
+
+#define SMALLEST_BYTES (256 * KIB)
+#define LARGEST_BYTES (64 * MIB)
+#define LARGEST_BURSTY_BYTES (16 * MIB)
+#define ALWAYS_ON_SMALLEST_BYTES (512 * KIB)
+#define ALWAYS_ON_TOTAL_BYTES (8 * MIB)
+#define TRACKING_TOTAL_BYTES (2 * MIB)
+
+/* The default of kernel.perf_event_mlock_kb, which every user may lock for each CPU. */
+#define FREELY_LOCKED_BYTES (512 * KIB)
+
+/* Guesses at how often events can happen on one CPU, in a second. */
+#define HARDWARE_EVENTS_PER_SEC UINT64_C(3000000000)
+#define SOFTWARE_EVENTS_PER_SEC 500000
+
+#define PLAIN_SAMPLE_BYTES 256
+#define REGISTERS_BYTES 256
+#define BRANCHES_BYTES (32 * sizeof(struct perf_branch_entry))
+
+static uint64_t round_down(uint64_t size)
+{
+	return UINT64_C(1) << (63 - __builtin_clzll(size | 1));
+}
+
+static uint64_t round_up(uint64_t size)
+{
+	return size <= 1 ? 1 : 2 * round_down(size - 1);
+}
+
+static uint64_t sample_bytes(const struct perf_event_attr *attr)
+{
+	return PLAIN_SAMPLE_BYTES + attr->sample_stack_user +
+	       (attr->sample_regs_user ? REGISTERS_BYTES : 0) +
+	       (attr->branch_sample_type ? BRANCHES_BYTES : 0);
+}
+
+static uint64_t samples_per_sec(const struct perf_event_attr *attr)
+{
+	if (attr->freq)
+		return attr->sample_freq;
+	if (event_code_is_clock(attr->type, attr->config))
+		return NS_PER_SEC / attr->sample_period;
+	return (event_type_is_hardware(attr->type) ? HARDWARE_EVENTS_PER_SEC
+	                                           : SOFTWARE_EVENTS_PER_SEC) /
+	       attr->sample_period;
+}
+
+struct sizing sizing_samples(const struct perf_event_attr *attr, bool always_on, uint64_t n_rings)
+{
+	bool is_bursty = !attr->freq && !event_code_is_clock(attr->type, attr->config);
+	uint64_t size = round_up(samples_per_sec(attr) * sample_bytes(attr) * HELD_MS / 1000);
+	uint64_t least = always_on ? MAX(ALWAYS_ON_SMALLEST_BYTES,
+	                                 round_down(ALWAYS_ON_TOTAL_BYTES / n_rings))
+	                           : SMALLEST_BYTES;
+
+	size = MIN(size, is_bursty ? LARGEST_BURSTY_BYTES : LARGEST_BYTES);
+	return (struct sizing){ .ring_bytes = MAX(size, least), .is_bursty = is_bursty };
+}
+
+uint64_t sizing_tracking(uint32_t n_cpus)
+{
+	uint64_t size = MAX(SMALLEST_BYTES, round_down(TRACKING_TOTAL_BYTES / n_cpus));
+	struct rlimit limit;
+
+	/* Where locked memory is limited, most of it is left for the samples. */
+	if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur < GIB)
+		size = MIN(size, round_down((FREELY_LOCKED_BYTES + limit.rlim_cur / n_cpus) / 4));
+	return size;
+}
+
+uint64_t sizing_smallest(const struct perf_event_attr *attr)
+{
+	return MAX(round_up(MAX(2 * sample_bytes(attr), 16 * KIB)), (uint64_t)getpagesize());
+}
+
+uint64_t sizing_session_limit(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / 8;
+}

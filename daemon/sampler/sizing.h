@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* How large rings are. Every size is a power of two, and at least a page. */
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sizing {
+	uint64_t ring_bytes;
+	bool is_bursty; /* the rate is up to the workload, so wake up early */
+};
+
+/* `n_rings` counts the session's rings on all CPUs. */
+struct sizing sizing_samples(const struct perf_event_attr *attr, bool always_on, uint64_t n_rings);
+
+uint64_t sizing_tracking(uint32_t n_cpus);
+
+/* Below this, a ring would not hold a few records. */
+uint64_t sizing_smallest(const struct perf_event_attr *attr);
+
+/* What one session's rings may take together, as they cannot be swapped out. */
+uint64_t sizing_session_limit(void);

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/stream.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+
+#include "common/cpuset.h"
+#include "daemon/sampler/scope.h"
+
+/* Without a stack copy: a path of PATH_MAX bytes, or a long call chain with branches. */
+#define LARGEST_PLAIN_RECORD_BYTES (8 * KIB)
+
+int stream_new(int fd, const struct perf_event_attr *attr, uint32_t cpu, uint64_t ring_bytes,
+               struct stream **ret)
+{
+	CLEANUP_FD int owned_fd = fd;
+	CLEANUP(stream_free) struct stream *stream = malloc(sizeof(*stream));
+	if (!stream)
+		return -ENOMEM;
+
+	*stream = (struct stream){
+		.fd = TAKE_FD(owned_fd),
+		.cpu = cpu,
+		.decoder = decoder_make(attr),
+		.largest_record_bytes = LARGEST_PLAIN_RECORD_BYTES + attr->sample_stack_user,
+	};
+	int r = ring_map(&stream->ring, fd, ring_bytes);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(stream);
+	return 0;
+}
+
+void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+	sd_event_source_disable_unref(stream->wake);
+	ring_unmap(&stream->ring);
+	fd_close(&stream->fd);
+	free(stream);
+}
+
+bool stream_peek(struct stream *stream, uint64_t *ret_ns)
+{
+	const struct perf_event_header *header = ring_peek(&stream->ring);
+	if (!header)
+		return false;
+
+	size_t offset = decode_time_offset(&stream->decoder, header);
+	*ret_ns = offset > 0 ? ring_word(&stream->ring, offset) : stream->latest_ns;
+	return true;
+}
+
+static void tell_of_losses(struct stream *stream, uint64_t n_in_all, uint64_t time_ns)
+{
+	if (n_in_all <= stream->n_lost)
+		return;
+
+	struct record record = {
+		.type = RECORD_LOST,
+		.cpu = stream->cpu,
+		.pid = RECORD_NO_TASK,
+		.tid = RECORD_NO_TASK,
+		.time_ns = time_ns,
+		.lost.n_records = n_in_all - stream->n_lost,
+	};
+	stream->n_lost = n_in_all;
+	stream->deliver(stream->context, &record);
+}
+
+void stream_advance(struct stream *stream, struct ring_scratch *scratch)
+{
+	const struct perf_event_header *header = ring_record(&stream->ring, scratch);
+	struct record record;
+
+	int r = decode_record(&stream->decoder, header, &record);
+	record.cpu = stream->cpu;
+	stream->latest_ns = MAX(stream->latest_ns, record.time_ns);
+	if (r < 0) {
+		record.type = RECORD_LOST;
+		record.lost.n_records = 1;
+	}
+
+	if (r > 0 && header->type == PERF_RECORD_LOST) {
+		stream->n_lost_in_ring += record.lost.n_records;
+		tell_of_losses(stream, stream->n_lost_in_ring, record.time_ns);
+	} else if (r != 0) {
+		stream->deliver(stream->context, &record);
+	}
+
+	/* A copy may hold stack bytes, which must not outlive their record. */
+	if ((const void *)header == scratch)
+		explicit_bzero(scratch, header->size);
+	/* Twice the size, since the head does not yet show a record that is being written. */
+	if (ring_consume(&stream->ring) < 2 * stream->largest_record_bytes)
+		stream->may_have_lost = true;
+}
+
+/* Setting our own name, to what it is, makes an event that watches us write a record. */
+static void write_record_here(const struct stream *stream)
+{
+	const struct scope self = { .kind = SCOPE_THREAD };
+	struct perf_event_attr attr = scope_dummy();
+	char name[16];
+
+	attr.comm = true;
+	attr.sample_type = stream->decoder.sample_type & DECODE_TRAILER_FIELDS;
+	attr.sample_id_all = stream->decoder.sample_id_all;
+
+	CLEANUP_FD int fd = scope_open(&self, &attr, (int)stream->cpu, -1);
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, stream->fd) == 0 &&
+	    prctl(PR_GET_NAME, name) == 0)
+		(void)prctl(PR_SET_NAME, name);
+}
+
+/* Only code on a ring's CPU can write to it. */
+static void write_record(const struct stream *stream)
+{
+	struct cpuset usual = { 0 }, there = { 0 };
+
+	cpuset_add(&there, stream->cpu);
+	if (sched_getaffinity(0, sizeof(usual), (cpu_set_t *)&usual) < 0 ||
+	    sched_setaffinity(0, sizeof(there), (cpu_set_t *)&there) < 0)
+		return;
+	write_record_here(stream);
+	(void)sched_setaffinity(0, sizeof(usual), (cpu_set_t *)&usual);
+}
+
+bool stream_collect_losses(struct stream *stream, uint64_t now_ns)
+{
+	struct reading reading;
+
+	if (!stream->may_have_lost)
+		return false;
+	stream->may_have_lost = false;
+
+	/* Before Linux 6.0 the number cannot be read, so give the kernel its next record. */
+	if (!(stream->decoder.read_format & PERF_FORMAT_LOST)) {
+		write_record(stream);
+		return true;
+	}
+	if (reading_take(stream->fd, &reading) == 0)
+		tell_of_losses(stream, reading.n_lost, now_ns);
+	return false;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * One event on one CPU, with its ring. No two events share a ring, so that a flood of one cannot
+ * push out another's samples, and every loss belongs to a known event.
+ */
+
+#include <systemd/sd-event.h>
+
+#include "common/cleanup.h"
+#include "daemon/sampler/decode.h"
+#include "daemon/sampler/ring.h"
+
+struct stream {
+	int fd;
+	uint32_t cpu;
+	struct ring ring;
+	struct decoder decoder;
+	uint64_t largest_record_bytes;
+	struct sampler *sampler; /* which `wake` drains */
+	sd_event_source *wake;
+
+	uint64_t latest_ns;      /* the time of the last record */
+	uint64_t n_lost;         /* what the owner has been told */
+	uint64_t n_lost_in_ring; /* what the kernel's own records have told */
+	bool may_have_lost;      /* the ring has been as good as full */
+
+	/* Gets every record. Each RECORD_LOST tells of records that no earlier one did. */
+	void (*deliver)(void *context, struct record *record);
+	void *context;
+};
+
+/* Takes `fd`, also on failure. Fails with -ENOBUFS if a smaller ring might be had. */
+int stream_new(int fd, const struct perf_event_attr *attr, uint32_t cpu, uint64_t ring_bytes,
+               struct stream **ret);
+void stream_free(struct stream *stream);
+DEFINE_CLEANUP(struct stream *, stream_free);
+
+/* The time of the oldest record, if there is one. */
+bool stream_peek(struct stream *stream, uint64_t *ret_ns);
+
+/* Hands out the record that stream_peek() has found. */
+void stream_advance(struct stream *stream, struct ring_scratch *scratch);
+
+/*
+ * The kernel tells of a loss only with the next record that fits, and there may never be one. This
+ * asks for it, if the ring has been full. Returns true if the answer is now in the ring, rather
+ * than delivered.
+ */
+bool stream_collect_losses(struct stream *stream, uint64_t now_ns);

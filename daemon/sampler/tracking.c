@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/tracking.h"
+
+#include "daemon/sampler/sizing.h"
+
+static void deliver(void *context, struct record *record)
+{
+	const struct tracking *tracking = context;
+
+	tracking->handlers->track(tracking->handlers->context, record);
+}
+
+static int open_cpu(struct member *member, uint32_t cpu, struct error *err)
+{
+	struct tracking *tracking = CONTAINER_OF(member, struct tracking, member);
+	struct perf_event_attr attr = tracking->attr;
+	const uint64_t smallest_bytes = sizing_smallest(&attr);
+	const struct stream_options options = {
+		.attr = &attr,
+		.cpu = cpu,
+		.ring_bytes = MAX(tracking->ring_bytes >> member->n_halvings, smallest_bytes),
+		.is_smallest = tracking->ring_bytes >> member->n_halvings <= smallest_bytes,
+		.deliver = deliver,
+		.context = tracking,
+	};
+
+	if (array_reserve(&tracking->streams, 1) < 0)
+		return error_no_memory(err);
+
+	/* Forks come in storms, so most of the ring is kept for the time it takes to wake up. */
+	attr.wakeup_watermark = (uint32_t)(options.ring_bytes / 4);
+	int fd = scope_open(&tracking->scope, &attr, (int)cpu, -1);
+	if (fd < 0)
+		return scope_explain(&tracking->scope, fd, err);
+
+	int r = sampler_add_stream(tracking->sampler, fd, &options,
+	                           &tracking->streams.items[tracking->streams.n], err);
+	if (r < 0)
+		return r;
+	tracking->streams.n++;
+	return 0;
+}
+
+static void close_cpu(struct member *member, uint32_t cpu)
+{
+	struct tracking *tracking = CONTAINER_OF(member, struct tracking, member);
+
+	ARRAY_FOREACH(stream, &tracking->streams) {
+		if ((*stream)->cpu == cpu) {
+			sampler_remove_stream(tracking->sampler, *stream);
+			*stream = tracking->streams.items[--tracking->streams.n];
+			return;
+		}
+	}
+}
+
+void tracking_init(struct tracking *tracking, struct sampler *sampler,
+                   const struct sampler_handlers *handlers, const struct reach *reach)
+{
+	struct perf_event_attr attr = scope_dummy();
+
+	/* It is enabled from the start, so that the fork of a command is seen too. */
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = true;
+	attr.read_format = reach->read_format;
+	attr.watermark = true;
+	attr.mmap = attr.mmap2 = true;
+	attr.comm = attr.comm_exec = true;
+	attr.task = true;
+	attr.cgroup = reach->has_sample_cgroup;
+	attr.ksymbol = !scope_is_inherited(&reach->scope);
+
+	*tracking = (struct tracking){
+		.member = { .open_cpu = open_cpu, .close_cpu = close_cpu },
+		.sampler = sampler,
+		.handlers = handlers,
+		.scope = reach->scope,
+		.attr = attr,
+		.ring_bytes = sizing_tracking(cpuset_count(&reach->online)),
+	};
+}
+
+void tracking_deinit(struct tracking *tracking)
+{
+	array_deinit(&tracking->streams);
+}

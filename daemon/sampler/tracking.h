@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The event on each CPU that reports forks, execs, mappings, exits, cgroups and BPF code. */
+
+#include "common/array.h"
+#include "daemon/sampler/member.h"
+
+struct tracking {
+	struct member member;
+	struct sampler *sampler;
+	const struct sampler_handlers *handlers;
+	struct scope scope;
+	struct perf_event_attr attr;
+	uint64_t ring_bytes;
+	ARRAY(struct stream *) streams;
+};
+
+/* Opens nothing: that is done through `member`. */
+void tracking_init(struct tracking *tracking, struct sampler *sampler,
+                   const struct sampler_handlers *handlers, const struct reach *reach);
+
+/* Every CPU has been closed before. */
+void tracking_deinit(struct tracking *tracking);
