@@ -143,7 +143,7 @@ static double mean_period(const struct counter *counter)
 	return (double)counter->sampled / (double)MAX(counter->n_samples, 1);
 }
 
-void counter_review(const struct counter *counter, struct warnings *warnings)
+void counter_review(struct counter *counter, struct warnings *warnings)
 {
 	const struct event *event = counter->event;
 	struct reading total = { 0 }, reading;

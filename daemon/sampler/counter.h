@@ -43,4 +43,4 @@ void counter_remove_cpu(struct counter *counter, struct sampler *sampler, uint32
 void counter_read_times(struct counter *counter, uint64_t now_ns, bool is_last);
 
 /* After the last drain: warns if the samples do not stand for what was counted. */
-void counter_review(const struct counter *counter, struct warnings *warnings);
+void counter_review(struct counter *counter, struct warnings *warnings);

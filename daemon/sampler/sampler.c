@@ -184,8 +184,8 @@ uint64_t sampler_ring_bytes(const struct sampler *sampler)
 {
 	uint64_t total = 0;
 
-	ARRAY_FOREACH(stream, &sampler->order.streams)
-		total += (*stream)->ring.size_bytes;
+	for (size_t i = 0; i < sampler->order.streams.n; i++)
+		total += sampler->order.streams.items[i]->ring.size_bytes;
 	return total;
 }
 

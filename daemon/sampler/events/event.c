@@ -12,7 +12,7 @@ void event_list_deinit(struct event_list *list)
 	array_deinit(list);
 }
 
-bool event_can_multiplex(const struct event_list *list, const struct event *event)
+bool event_can_multiplex(struct event_list *list, const struct event *event)
 {
 	ARRAY_FOREACH(other, list)
 		if ((other == event || (event->group != 0 && other->group == event->group)) &&

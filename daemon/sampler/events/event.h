@@ -93,7 +93,7 @@ static inline bool event_runs(const struct event *event)
 }
 
 /* Whether it may have to take turns with others for a hardware counter. */
-bool event_can_multiplex(const struct event_list *list, const struct event *event);
+bool event_can_multiplex(struct event_list *list, const struct event *event);
 
 void event_set_base(struct event *event, const char *format, ...) PRINTF(2, 3);
 

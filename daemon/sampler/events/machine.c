@@ -111,7 +111,7 @@ static void read_pmu(void *context, const char *name)
 	(void)array_push(&machine->pmus, pmu);
 }
 
-const struct pmus *machine_pmus(struct machine *machine)
+struct pmus *machine_pmus(struct machine *machine)
 {
 	if (!machine->has_read_pmus)
 		machine_list(machine->root_fd, MACHINE_PMUS_PATH, read_pmu, machine);
@@ -121,7 +121,7 @@ const struct pmus *machine_pmus(struct machine *machine)
 
 const struct pmu *machine_find_pmu(struct machine *machine, const char *name)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 
 	ARRAY_FOREACH(pmu, pmus)
 		if (strcasecmp(pmu->name, name) == 0)
@@ -131,7 +131,7 @@ const struct pmu *machine_find_pmu(struct machine *machine, const char *name)
 
 size_t machine_count_core_pmus(struct machine *machine)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 	size_t n = 0;
 
 	ARRAY_FOREACH(pmu, pmus)

@@ -54,7 +54,7 @@ DEFINE_CLEANUP(struct machine *, machine_free);
 void machine_forget_names(struct machine *machine);
 
 /* Sorted by name. */
-const struct pmus *machine_pmus(struct machine *machine);
+struct pmus *machine_pmus(struct machine *machine);
 const struct pmu *machine_find_pmu(struct machine *machine, const char *name);
 size_t machine_count_core_pmus(struct machine *machine);
 

@@ -63,7 +63,7 @@ static int apply_unit_mask(struct machine *machine, const char *unit_mask, struc
 static void set_vendor_part(struct machine *machine, const struct vendor_code *code,
                             struct event *event)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 	struct event_part *part = &event->parts[event->n_parts++];
 
 	*part = (struct event_part){ .type = code->type };

@@ -114,7 +114,7 @@ static void note_differences(struct event *event, const struct settle_options *o
 		             event->requested);
 }
 
-static int check_any_runs(const struct event_list *list, struct error *err)
+static int check_any_runs(struct event_list *list, struct error *err)
 {
 	ARRAY_FOREACH(event, list)
 		if (event_runs(event))
@@ -127,8 +127,7 @@ static int check_any_runs(const struct event_list *list, struct error *err)
 	return -EOPNOTSUPP;
 }
 
-static int check_branches(const struct event_list *list, struct warnings *differences,
-                          struct error *err)
+static int check_branches(struct event_list *list, struct warnings *differences, struct error *err)
 {
 	bool has_any = false;
 

@@ -271,7 +271,7 @@ int sysfs_resolve(struct machine *machine, const char *pmu_name, const char *ter
 int sysfs_resolve_name(struct machine *machine, const char *name, struct event *event,
                        struct error *err)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 	const struct pmu *first = NULL;
 
 	ARRAY_FOREACH(pmu, pmus) {
@@ -299,7 +299,7 @@ int sysfs_resolve_name(struct machine *machine, const char *name, struct event *
 int sysfs_set_term(struct machine *machine, const char *term, uint64_t value, struct event *event,
                    struct error *err)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 
 	for (size_t i = 0; i < event->n_parts; i++) {
 		ARRAY_FOREACH(pmu, pmus) {
@@ -338,7 +338,7 @@ static void visit_entry(void *context, const char *entry)
 
 void sysfs_visit(struct machine *machine, const struct event_visitor *visitor)
 {
-	const struct pmus *pmus = machine_pmus(machine);
+	struct pmus *pmus = machine_pmus(machine);
 
 	ARRAY_FOREACH(pmu, pmus) {
 		struct listing listing = { pmu, folder_of(machine, pmu, "events"), visitor };
