@@ -31,7 +31,7 @@
 #define CLEANUP_ARRAY CLEANUP_FREE
 
 #define ARRAY_FOREACH(item, array) \
-	for (__typeof__((array)->items) item = (array)->items; \
+	for (__typeof__(&(array)->items[0]) item = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->n; (item)++)
 
 /* Returns `items` with room for `n` items, which *capacity then says, or else as it was. */

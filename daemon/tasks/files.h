@@ -31,7 +31,7 @@ struct file {
 	uint64_t device;
 	uint64_t inode;
 	const char *build_id; /* what a perf.data file says it was, or "" */
-	struct image *images; /* the unwinder's, newest first; each holds a reference */
+	struct shelf *shelf;  /* the unwinder's, or NULL; it holds a reference */
 	char path[];          /* without " (deleted)" */
 };
 

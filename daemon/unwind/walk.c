@@ -164,7 +164,8 @@ static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
 	const struct rule_op *ops = rule_ops(rule) + rule->steps[0].n_ops;
 	uint64_t values[RULE_N_REGISTERS + 1], cfa, found = 0, return_missed = 0;
 	uint64_t old_pc = walk_pc(walk), old_sp = walk->registers[arch->stack_pointer];
-	bool is_signal = rule->flags & RULE_SIGNAL_FRAME, has_return_step = false;
+	const struct rule_step *return_step = NULL;
+	bool is_signal = rule->flags & RULE_SIGNAL_FRAME;
 
 	if (!find_cfa(walk, rule, &cfa))
 		return cause_of_miss(walk,
@@ -175,7 +176,7 @@ static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
 		walk->missed = 0;
 		found |= (uint64_t)evaluate(walk, &rule->steps[i], ops, &cfa, &values[i]) << i;
 		if (rule->steps[i].target == rule->return_register) {
-			has_return_step = true;
+			return_step = &rule->steps[i];
 			return_missed = walk->missed;
 		}
 	}
@@ -192,7 +193,7 @@ static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
 	uint64_t pc, sp = walk->registers[arch->stack_pointer];
 	walk->missed = return_missed;
 	if (!walk_register(walk, rule->return_register, &pc) ||
-	    (!has_return_step && !walk->is_interrupted))
+	    (!return_step && !walk->is_interrupted))
 		return cause_of_miss(walk, STACK_BAD_RULE);
 	/* A caller's frame lies higher, unless it is on another stack, or the rules go in circles.
 	 */
