@@ -70,6 +70,18 @@ char *text_escape(const char *text)
 	return escaped;
 }
 
+void text_hex(const void *bytes, size_t size, char *ret)
+{
+	static const char digits[] = "0123456789abcdef";
+	const unsigned char *in = bytes;
+
+	for (size_t i = 0; i < size; i++) {
+		*ret++ = digits[in[i] >> 4];
+		*ret++ = digits[in[i] & 0xf];
+	}
+	*ret = '\0';
+}
+
 /* Levenshtein's distance between the first COMPARED bytes of two names, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {

@@ -16,6 +16,9 @@ size_t text_escape_into(const char *bytes, size_t size, char *ret);
 /* The caller frees the result, which is NULL if memory ran out. */
 char *text_escape(const char *text);
 
+/* Lower-case hexadecimal. `ret` has room for 2 * size + 1. */
+void text_hex(const void *bytes, size_t size, char *ret);
+
 /* Finds, among the names that it is offered, the one that was most likely meant. */
 struct text_nearest {
 	const char *typed;

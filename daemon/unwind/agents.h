@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The finder and the resolver, and what the unwinder's modules share in dealing with them. */
+
+#include "common/resolver/finder/protocol.h"
+#include "common/resolver/worker.h"
+#include "daemon/unwind/atlas.h"
+
+#define AGENTS_MAX_SET_ASIDE 64
+
+struct set_aside {
+	char *path;
+	char *reason;
+};
+
+struct agents {
+	struct worker *finder;
+	struct worker *resolver;
+	int mailbox_fds[2];
+	uint64_t n_tickets;
+	uint32_t n_images;
+	uint32_t resolver_life; /* changes when the resolver, and all it had loaded, has gone */
+	ARRAY(struct set_aside) set_aside; /* the latest ones */
+	struct image *wanting;             /* the images that have offsets to ask about */
+
+	uint64_t n_samples;    /* that were submitted: the clock by which atlases are retired */
+	struct atlas *retired; /* waiting samples may still point into these */
+
+	void (*settled)(struct agents *agents, const struct worker *worker);
+};
+
+/* A request's `context` is the agents. */
+int agents_init(struct agents *agents, sd_event *loop, struct error *err);
+
+/* Ends both children, after cancelling all requests. */
+void agents_dismiss(struct agents *agents);
+void agents_deinit(struct agents *agents);
+
+/* Gives the request the next ticket, and sends it with a path. */
+int agents_ask_finder(struct agents *agents, struct finder_request *request, const char *path,
+                      worker_done done, void *subject);
+
+/* The status of a finder's reply, which for a broken one is -EBADMSG. Moves past it. */
+int agents_finder_status(enum worker_outcome outcome, struct cursor *reply);
+int agents_read_found(enum worker_outcome outcome, struct cursor reply, struct finder_found *ret);
+
+/* Tells the log and `status` that something will not be read. */
+void agents_set_aside(struct agents *agents, const char *path, const char *reason);
+
+/* Frees *atlas once no sample can point into it, and clears the pointer. */
+void agents_retire(struct agents *agents, struct atlas **atlas);
+
+/* No sample with a lower number is waiting. Also lets go of files that nobody came for. */
+void agents_tidy(struct agents *agents, uint64_t oldest_sample);

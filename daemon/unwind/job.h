@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * One sample on its way from addresses to sites. It goes as far as the caches allow, and can be
+ * put aside and taken up again, any number of times, until the resolver has told it the rest.
+ */
+
+#include "daemon/unwind/generated.h"
+#include "daemon/unwind/kernel.h"
+#include "daemon/unwind/library.h"
+#include "daemon/unwind/origins.h"
+#include "daemon/unwind/unwound.h"
+#include "daemon/unwind/walk.h"
+
+/* Where jobs look things up. */
+struct sources {
+	struct tasks *tasks;
+	struct arch_family family;
+	struct kernel kernel;
+	struct library library;
+	struct generated generated;
+	struct origins origins;
+	struct atlas *nowhere; /* for an address in no mapping */
+};
+
+enum job_phase {
+	JOB_LEAF,  /* the sampled address, where the walk does not start from it */
+	JOB_WALK,  /* from registers and the stack's copy */
+	JOB_CHAIN, /* from the return addresses that the kernel collected */
+	JOB_BRANCHES,
+};
+
+struct job {
+	struct job *prev, *next;
+	struct unwind_client *client;
+	uint64_t number;
+	uint64_t deadline_ns;
+
+	struct unwound sample;
+	struct space *space;
+	ARRAY(struct site *) sites;
+	ARRAY(struct unwound_branch) branches;
+
+	enum job_phase phase;
+	enum job_phase after_leaf;
+	uint64_t ip;
+	uint32_t kernel_traits;
+	bool has_leaf_twice; /* the walk's first frame may be the leaf once more */
+	bool has_lost_stack; /* there was no room to keep it */
+	size_t n_user_sites;
+	struct walk walk;
+	const uint64_t *chain;
+	size_t n_chain;
+
+	void *kept; /* the copy of the stack or the chain, once the record has gone */
+	size_t kept_bytes;
+};
+
+/* Returns NULL without memory. */
+struct job *job_new(void);
+
+/* Begins a sample in a job that is new or was ended. It points into the record until it is kept. */
+void job_begin(struct job *job, struct sources *sources, struct unwind_client *client,
+               const struct record *record, const struct task *task);
+
+/* Returns true when `job->sample` is whole, as it always is if there is a cause of impatience. */
+bool job_advance(struct job *job, struct sources *sources, enum stack_state impatience);
+
+/* Copies what it still needs of the record, or else does without the rest of its stack. */
+void job_keep(struct job *job, size_t room_bytes);
+
+/* Drops its references, but keeps its arrays for the next sample. */
+void job_end(struct job *job);
+void job_free(struct job *job);
+
+/* Or-ed over the sample's kernel frames. */
+uint32_t sources_kernel_traits(struct sources *sources, const struct record *record);

@@ -1,0 +1,332 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/unwind/unwinder.h"
+
+#include <sys/stat.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+#include "daemon/unwind/job.h"
+
+#define MAX_WAITING 32768
+#define MAX_KEPT_BYTES (64 * MIB)
+
+/* Longer than the finder may hang, so that one dead mount costs other samples nothing. */
+#define MAX_WAIT_NS (8 * NS_PER_SEC)
+#define MAX_REPLAY_WAIT_NS (120 * NS_PER_SEC)
+
+/* A round begins when a child has answered all; if one file keeps it long, after this time. */
+#define ROUND_NS (50 * NS_PER_MS)
+
+struct unwinder {
+	struct agents agents;
+	struct sources sources;
+	struct unwinder_options options;
+	bool sees_all_pids;
+	sd_event_source *round;
+	sd_event_source *timer;
+	uint64_t n_rounds;
+	bool has_news;
+
+	struct job *waiting; /* oldest first */
+	size_t n_waiting;
+	size_t kept_bytes;
+	struct job *spare;  /* for the next sample */
+	struct job *second; /* takes its place if that one has to wait; NULL without memory */
+};
+
+static void deliver(struct job *job)
+{
+	job->client->deliver(job->client, &job->sample);
+	job_end(job);
+}
+
+static void deliver_waiting(struct unwinder *unwinder, struct job *job)
+{
+	DL_DELETE(unwinder->waiting, job);
+	unwinder->n_waiting--;
+	unwinder->kept_bytes -= job->kept_bytes;
+	job->client->n_waiting--;
+	deliver(job);
+	if (unwinder->second)
+		job_free(job);
+	else
+		unwinder->second = job;
+}
+
+static void retry_waiting(struct unwinder *unwinder, uint64_t now_ns)
+{
+	struct job *job, *next;
+
+	unwinder->n_rounds++;
+	DL_FOREACH_SAFE(unwinder->waiting, job, next) {
+		struct unwind_client *client = job->client;
+		enum stack_state impatience =
+			now_ns >= job->deadline_ns ? STACK_RESOLVER_LATE : STACK_NONE;
+
+		if (!job_advance(job, &unwinder->sources, impatience))
+			client->held_in_round = unwinder->n_rounds;
+		else if (!client->wants_order || client->held_in_round != unwinder->n_rounds)
+			deliver_waiting(unwinder, job);
+	}
+}
+
+static int on_round(sd_event_source *source, void *userdata)
+{
+	struct unwinder *unwinder = userdata;
+	uint64_t now_ns = clock_now();
+
+	if (unwinder->waiting && unwinder->sources.origins.arrived.n > 0)
+		unwinder->options.wants_drain(unwinder->options.context);
+	if (unwinder->has_news || (unwinder->waiting && now_ns >= unwinder->waiting->deadline_ns))
+		retry_waiting(unwinder, now_ns);
+	unwinder->has_news = false;
+	images_ask(&unwinder->agents);
+
+	(void)sd_event_source_set_time(unwinder->timer, (now_ns + ROUND_NS) / NS_PER_US);
+	(void)sd_event_source_set_enabled(unwinder->timer,
+	                                  unwinder->waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+	unwinder->options.progressed(unwinder->options.context);
+	return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
+{
+	struct unwinder *unwinder = userdata;
+
+	/* A question that could not even be sent is asked again. */
+	unwinder->has_news |= worker_is_idle(unwinder->agents.finder) &&
+	                      worker_is_idle(unwinder->agents.resolver);
+	return on_round(unwinder->round, unwinder);
+}
+
+static void begin_round(struct unwinder *unwinder)
+{
+	if (unwinder->waiting || unwinder->agents.wanting)
+		(void)sd_event_source_set_enabled(unwinder->round, SD_EVENT_ONESHOT);
+}
+
+static void on_settled(struct agents *agents, const struct worker *worker)
+{
+	struct unwinder *unwinder = CONTAINER_OF(agents, struct unwinder, agents);
+
+	unwinder->has_news = true;
+	if (worker_is_idle(worker))
+		begin_round(unwinder);
+}
+
+static bool is_in_first_pid_namespace(void)
+{
+	const ino_t first = 0xeffffffc; /* PROC_PID_INIT_INO */
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == first;
+}
+
+static int init_sources(struct unwinder *unwinder, struct error *err)
+{
+	const struct unwinder_options *options = &unwinder->options;
+	struct agents *agents = &unwinder->agents;
+	bool is_live = options->source == LIBRARY_LIVE;
+
+	unwinder->sources = (struct sources){
+		.tasks = options->tasks,
+		.family = arch_family_find(options->arch),
+		.library = { .agents = agents, .source = options->source },
+		.generated = { .agents = agents, .is_live = is_live },
+		.origins = { .agents = agents, .files = tasks_files(options->tasks) },
+		.nowhere = atlas_new(
+			&(struct profile_file){ .path = PROFILE_UNKNOWN, .build_id = "" }),
+	};
+	if (!unwinder->sources.nowhere)
+		return error_no_memory(err);
+	return kernel_init(&unwinder->sources.kernel, agents, is_live, err);
+}
+
+int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct unwinder **ret,
+                 struct error *err)
+{
+	CLEANUP(unwinder_free) struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	if (!unwinder)
+		return error_no_memory(err);
+	unwinder->options = *options;
+	unwinder->agents = (struct agents){ .mailbox_fds = { -1, -1 }, .settled = on_settled };
+	unwinder->sees_all_pids = is_in_first_pid_namespace();
+	unwinder->spare = job_new();
+	if (!unwinder->spare)
+		return error_no_memory(err);
+
+	int r = agents_init(&unwinder->agents, loop, err);
+	if (r >= 0)
+		r = init_sources(unwinder, err);
+	if (r < 0)
+		return r;
+
+	r = sd_event_add_defer(loop, &unwinder->round, on_round, unwinder);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &unwinder->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000,
+		                      on_timer, unwinder);
+	if (r < 0)
+		return error_system(err, r, "cannot set up the unwinder");
+	*ret = TAKE_PTR(unwinder);
+	return 0;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	sd_event_source_disable_unref(unwinder->round);
+	sd_event_source_disable_unref(unwinder->timer);
+	job_free(unwinder->spare);
+	job_free(unwinder->second);
+
+	agents_dismiss(&unwinder->agents);
+	origins_deinit(&unwinder->sources.origins);
+	generated_deinit(&unwinder->sources.generated);
+	library_deinit(&unwinder->sources.library);
+	kernel_deinit(&unwinder->sources.kernel);
+	atlas_free(unwinder->sources.nowhere);
+	agents_deinit(&unwinder->agents);
+	free(unwinder);
+}
+
+void unwinder_track(struct unwinder *unwinder, const struct record *record)
+{
+	if (record->type == RECORD_KSYMBOL ||
+	    (record->type == RECORD_MMAP && record->mmap.in_kernel))
+		kernel_track(&unwinder->sources.kernel, record);
+	else
+		tasks_track(unwinder->options.tasks, record);
+}
+
+void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns)
+{
+	struct origins *origins = &unwinder->sources.origins;
+
+	unwinder->has_news |= origins->arrived.n > 0;
+	origins_confirm(origins, until_ns);
+	tasks_expire(unwinder->options.tasks, until_ns);
+	begin_round(unwinder);
+}
+
+bool unwinder_explain_pid_zero(struct unwinder *unwinder, const struct record *record,
+                               enum stand_in *ret)
+{
+	const struct record_sample *sample = &record->sample;
+
+	*ret = STAND_IN_OUTSIDE;
+	if (!sample->in_kernel || sample->registers_abi != PERF_SAMPLE_REGS_ABI_NONE)
+		return true;
+	if (!unwinder_has_kernel_symbols(unwinder))
+		return false;
+
+	uint32_t traits = sources_kernel_traits(&unwinder->sources, record);
+	if (!unwinder->sees_all_pids && !(traits & KERNEL_IDLE))
+		return true;
+	*ret = STAND_IN_SWAPPER;
+	return traits & KERNEL_INTERRUPT;
+}
+
+static void enqueue(struct unwinder *unwinder, struct job *job)
+{
+	bool is_live = unwinder->options.source == LIBRARY_LIVE;
+
+	job_keep(job, MAX_KEPT_BYTES - unwinder->kept_bytes);
+	job->deadline_ns = clock_now() + (is_live ? MAX_WAIT_NS : MAX_REPLAY_WAIT_NS);
+	DL_APPEND(unwinder->waiting, job);
+	unwinder->n_waiting++;
+	unwinder->kept_bytes += job->kept_bytes;
+	job->client->n_waiting++;
+	unwinder->spare = TAKE_PTR(unwinder->second);
+}
+
+void unwinder_submit(struct unwinder *unwinder, struct unwind_client *client,
+                     const struct record *record, const struct task *task, uint64_t tag)
+{
+	struct sources *sources = &unwinder->sources;
+	struct job *job = unwinder->spare;
+
+	job->number = unwinder->agents.n_samples++;
+	job_begin(job, sources, client, record, task);
+	job->sample.tag = tag;
+	if (job_advance(job, sources, STACK_NONE) && !(client->wants_order && client->n_waiting)) {
+		deliver(job);
+		return;
+	}
+
+	if (!unwinder->second && unwinder->n_waiting < MAX_WAITING)
+		unwinder->second = job_new();
+	/* Without room, the oldest gives up its place, which keeps the order. */
+	if (unwinder->waiting && (!unwinder->second || unwinder->n_waiting >= MAX_WAITING)) {
+		(void)job_advance(unwinder->waiting, sources, STACK_QUEUE_FULL);
+		deliver_waiting(unwinder, unwinder->waiting);
+	}
+	if (unwinder->second) {
+		enqueue(unwinder, job);
+	} else {
+		(void)job_advance(job, sources, STACK_QUEUE_FULL);
+		deliver(job);
+	}
+}
+
+void unwinder_hurry(struct unwinder *unwinder, struct unwind_client *client)
+{
+	struct job *job, *next;
+
+	DL_FOREACH_SAFE(unwinder->waiting, job, next) {
+		if (job->client == client &&
+		    job_advance(job, &unwinder->sources, STACK_RESOLVER_LATE))
+			deliver_waiting(unwinder, job);
+	}
+}
+
+uint64_t unwinder_count(const struct unwinder *unwinder)
+{
+	return unwinder->agents.n_samples;
+}
+
+static uint64_t oldest_undelivered(const struct unwinder *unwinder)
+{
+	return unwinder->waiting ? unwinder->waiting->number : unwinder_count(unwinder);
+}
+
+bool unwinder_has_delivered(const struct unwinder *unwinder, uint64_t count)
+{
+	return oldest_undelivered(unwinder) >= count;
+}
+
+bool unwinder_is_congested(const struct unwinder *unwinder)
+{
+	return unwinder->n_waiting > MAX_WAITING / 8 || unwinder->kept_bytes > MAX_KEPT_BYTES / 2;
+}
+
+static void read_origin(void *context, struct origin *origin)
+{
+	origins_read(context, origin);
+}
+
+void unwinder_prepare(struct unwinder *unwinder, uint32_t mark)
+{
+	tasks_visit_origins(unwinder->options.tasks, mark, read_origin, &unwinder->sources.origins);
+}
+
+void unwinder_tidy(struct unwinder *unwinder, uint64_t now_ns, size_t budget_bytes)
+{
+	struct sources *sources = &unwinder->sources;
+
+	images_ask(&unwinder->agents);
+	library_tidy(&sources->library, now_ns, budget_bytes);
+	generated_tidy(&sources->generated, now_ns, budget_bytes / 2);
+	kernel_tidy(&sources->kernel, budget_bytes / 2);
+	agents_tidy(&unwinder->agents, oldest_undelivered(unwinder));
+}
+
+bool unwinder_has_kernel_symbols(const struct unwinder *unwinder)
+{
+	return kernel_has_symbols(&unwinder->sources.kernel);
+}
+
+const struct agents *unwinder_agents(const struct unwinder *unwinder)
+{
+	return &unwinder->agents;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* A sample with names for its addresses, and whom it is for. */
+
+#include "daemon/tasks/persona.h"
+#include "daemon/unwind/atlas.h"
+
+struct unwound_branch {
+	struct perf_branch_entry entry;
+	struct site *from;
+	struct site *to;
+};
+
+/* Valid only while it is being delivered. */
+struct unwound {
+	uint64_t time_ns;
+	uint64_t value;
+	uint64_t tag; /* as it was submitted */
+	uint32_t event;
+	uint32_t cpu;
+	uint32_t tid;
+	char thread_name[TASK_NAME_BYTES];
+	struct persona *persona;
+	enum stack_state state;
+	struct site *const *sites; /* leaf first; there is at least one */
+	size_t n_sites;
+	const struct unwound_branch *branches;
+	size_t n_branches;
+};
+
+struct unwind_client {
+	bool wants_stacks;
+	bool wants_order; /* or else a sample that has to wait is overtaken */
+	uint32_t max_depth;
+	void (*deliver)(struct unwind_client *client, const struct unwound *sample);
+
+	/* The unwinder's. */
+	size_t n_waiting;
+	uint64_t held_in_round;
+};
