@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: Apache-2.0
+# shellcheck shell=bash disable=SC2034
+# What the other scripts share: they source this file, from the top of the checkout.
+
+BUILD_PACKAGES=(
+	gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler
+	libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev
+	liblzma-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsystemd-dev libxxhash-dev
+	libzstd-dev uthash-dev zlib1g-dev
+)
+LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev python3 shellcheck)
+UNIT_PACKAGES=(libcmocka-dev python3)
+# Not redis-server, which enables a service. redis-tools has the same program under another name.
+BENCH_PACKAGES=(g++ linux-perf python3 redis-tools)
+SYSTEM_PACKAGES=(
+	"${BENCH_PACKAGES[@]}" libcmocka-dev python3-pytest
+	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils
+	default-jdk-headless golang-go nodejs rustc
+	libfuse3-dev mount systemd util-linux
+)
+VM_PACKAGES=(
+	cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest qemu-system-arm
+)
+if [[ $(uname -m) == x86_64 ]]; then
+	# Not gcc-multilib, which conflicts with the cross compiler.
+	SYSTEM_PACKAGES+=(binutils-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-i386)
+fi
+
+export PROFD_TOOL_CACHE=${PROFD_TOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/profd}
+
+say() {
+	printf '\n== %s\n' "$*" >&2
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of these Debian packages that are missing.
+install_packages() {
+	local package missing=()
+
+	if ! command -v apt-get >/dev/null; then
+		echo "This is not Debian. If something is missing, install the like of: $*" >&2
+		return
+	fi
+	for package; do
+		dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+			missing+=("$package")
+	done
+	((${#missing[@]} > 0)) || return 0
+
+	say "Installing ${missing[*]}"
+	as_root apt-get -qq update
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		--no-install-recommends install "${missing[@]}" >/dev/null
+}
+
+# install_tool PROGRAM PACKAGE: a program that Debian lacks, from conda-forge into the tool cache.
+# Without micromamba it stays missing, and whatever needs it says so.
+install_tool() {
+	local prefix=$PROFD_TOOL_CACHE/$1
+
+	if [[ ! -x $prefix/bin/$1 ]] && command -v micromamba >/dev/null; then
+		say "Installing $2 into $prefix"
+		micromamba create -qy -p "$prefix" --override-channels -c conda-forge "$2" >/dev/null
+	fi
+}
+
+# configure FOLDER [OPTION...]
+configure() {
+	local folder=$1 again=()
+
+	shift
+	[[ ! -f $folder/build.ninja ]] || again=(--reconfigure)
+	mkdir -p "$folder"
+	meson setup "${again[@]}" "$folder" "$@" >"$folder/setup.log" 2>&1 || {
+		cat "$folder/setup.log" >&2
+		return 1
+	}
+}
+
+# The programs that only tests and benchmarks use.
+tool_targets() {
+	find tests -name '*_tool.c' -exec basename {} .c \;
+}
