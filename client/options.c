@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdarg.h>
 
 #include "client/commands/commands.h"
@@ -224,6 +225,18 @@ int option_duration(const char *text, void *field, struct error *err)
 	if (r == 0 && *(uint64_t *)field == 0)
 		return error_set(err, -EINVAL, "'%s' is no time at all", text);
 	return r;
+}
+
+int option_percent(const char *text, void *field, struct error *err)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || end[strspn(end, " %")] || !isfinite(percent) || percent < 0)
+		return error_set(err, -EINVAL, "'%.80s' is not a percentage such as 5 or 0.5%%",
+		                 text);
+	*(double *)field = percent;
+	return 0;
 }
 
 int option_append(const char *text, void *field, struct error *err)

@@ -75,6 +75,7 @@ int option_ignored(const char *text, void *field, struct error *err);  /* none *
 int option_text(const char *text, void *field, struct error *err);     /* const char * */
 int option_count(const char *text, void *field, struct error *err);    /* uint64_t, below 2^32 */
 int option_duration(const char *text, void *field, struct error *err); /* uint64_t ns, not 0 */
+int option_percent(const char *text, void *field, struct error *err);  /* double, from 5 or 5% */
 
 /* For options that may be repeated. The caller frees the field, also after a failure. */
 int option_append(const char *text, void *field, struct error *err); /* struct option_list */

@@ -25,6 +25,14 @@ const struct option_spec output_table_options[] = {
 	{ 0 },
 };
 
+uint64_t output_limit(const struct output_settings *settings, const struct output *output,
+                      uint64_t terminal_rows)
+{
+	if (settings->limit == OUTPUT_DEFAULT_LIMIT && output->is_terminal && !settings->json)
+		return terminal_rows;
+	return settings->limit ?: UINT64_MAX;
+}
+
 /* A signal handler can be given its argument in no other way. */
 static const char *volatile unfinished_path;
 
@@ -148,6 +156,17 @@ int output_open(struct output *output, const char *path, enum output_kind kind, 
 		return error_no_memory(err);
 	(void)__fsetlocking(output->file, FSETLOCKING_BYCALLER);
 	output->fd = TAKE_FD(fd);
+	return 0;
+}
+
+int output_json(struct output *output, json_object *root, struct error *err)
+{
+	const char *text = json_serialize(root, JSON_INDENTED);
+
+	if (!text)
+		return error_no_memory(err);
+	(void)fputs(text, output->file);
+	(void)fputc('\n', output->file);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "client/options.h"
+#include "common/json_write.h"
 
 /* A zeroed one is closed. It must not move while it is open. */
 struct output {
@@ -34,11 +35,21 @@ int output_commit(struct output *output, struct error *err);
 void output_deinit(struct output *output);
 DEFINE_DEINIT(struct output, output_deinit);
 
+/* Prints a document, indented. */
+int output_json(struct output *output, json_object *root, struct error *err);
+
 struct output_settings {
 	const char *path;
 	bool json;
 	uint64_t limit; /* 0 for none; left as it was if the option is absent */
 };
+
+/* A command starts with this limit if the default depends on where its table goes. */
+#define OUTPUT_DEFAULT_LIMIT UINT64_MAX
+
+/* The rows to print, UINT64_MAX for all. By default, only a table on a terminal is cut short. */
+uint64_t output_limit(const struct output_settings *settings, const struct output *output,
+                      uint64_t terminal_rows);
 
 /* These fill a struct output_settings. */
 extern const struct option_spec output_file_options[];  /* -o */

@@ -43,6 +43,12 @@ void table_add(struct table *table, const char *format, ...)
 	}
 }
 
+void table_end_row(struct table *table)
+{
+	while (!table->is_out_of_memory && table->cells.n % table->columns.n != 0)
+		table_add(table, "%s", "");
+}
+
 /* Takes from the widest column that can give, so that short ones stay whole. */
 static void table_fit(struct table *table, size_t available)
 {

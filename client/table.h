@@ -37,4 +37,7 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 /* Cells fill each row from the left. */
 void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
 
+/* Leaves the rest of the row empty. */
+void table_end_row(struct table *table);
+
 int table_print(struct table *table, struct output *output, struct error *err);

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <math.h>
+#include <sys/stat.h>
+
+#include "client/commands/commands.h"
+#include "client/reading.h"
+#include "client/report/changes.h"
+#include "common/log.h"
+
+struct diff {
+	struct keys keys;
+	double fail_above_percent; /* NAN if there is no threshold */
+	struct output_settings output;
+
+	/* Copies of the shared selection, which owns all that they point to. */
+	struct selection sides[N_SIDES];
+	const char *operands[N_SIDES];
+};
+
+static const struct usage usage = {
+	.synopsis = "BEFORE AFTER",
+	.description =
+		"Shows what changed, per second of each side. A side is a file, a session, or a\n"
+		"range TIME..TIME of the selected session or input. A change is significant\n"
+		"if sampling noise does not explain it.",
+	.examples = "profctl diff 'yesterday 14:00..yesterday 15:00' 1h..now --unit redis\n"
+		    "profctl diff main.profd branch.profd --fail-above 5",
+	.min_operands = N_SIDES,
+	.max_operands = N_SIDES,
+};
+
+static const struct option_spec options[] = {
+	{ "by", 0, "KEY,...", "Compare by function (default), process, unit, dso, ...", keys_parse,
+	  offsetof(struct diff, keys) },
+	{ "fail-above", 0, "PERCENT",
+	  "Exit with 3 if the total grew significantly, and\nby more than this", option_percent,
+	  offsetof(struct diff, fail_above_percent) },
+	{ 0 },
+};
+
+/* An end that is left out is open. */
+static int parse_range(struct selection *side, const char *text, struct error *err)
+{
+	const char *dots = strstr(text, "..");
+	CLEANUP_FREE char *since = strndup(text, (size_t)(dots - text));
+	int r = 0;
+
+	if (!since)
+		return error_no_memory(err);
+	side->has_since = *since;
+	side->has_until = dots[2];
+	side->is_whole_by_default = true;
+	if (side->has_since)
+		r = selection_parse_time(side, since, &side->range.since_ns, err);
+	if (side->has_until && r == 0)
+		r = selection_parse_time(side, dots + 2, &side->range.until_ns, err);
+	return r;
+}
+
+static int parse_side(struct selection *side, const char **operand, struct error *err)
+{
+	const char *text = *operand;
+	struct stat status;
+	bool exists =
+		strcmp(text, "-") == 0 || (stat(text, &status) == 0 && !S_ISDIR(status.st_mode));
+
+	if (!exists && strstr(text, "..") && !strchr(text, '/'))
+		return parse_range(side, text, err) ?: selection_check(side, err);
+
+	bool is_file = exists || strstr(text, ".profd") || catalog_check_name(text, NULL) < 0;
+	side->session = is_file ? NULL : text;
+	side->inputs = (struct option_list){ .items = operand, .n = is_file };
+	return 0;
+}
+
+static bool reads_pipe(const struct selection *side)
+{
+	ARRAY_FOREACH(path, &side->inputs)
+		if (strcmp(*path, "-") == 0)
+			return true;
+	return false;
+}
+
+static int parse_sides(struct diff *diff, struct selection *shared, char **operands,
+                       struct error *err)
+{
+	shared->now_wall_ns = shared->now_wall_ns ?: clock_read(CLOCK_REALTIME);
+
+	int r = selection_check(shared, err);
+	for (enum side side = 0; r == 0 && side < N_SIDES; side++) {
+		diff->sides[side] = *shared;
+		diff->operands[side] = operands[side];
+		r = parse_side(&diff->sides[side], &diff->operands[side], err);
+	}
+	if (r == 0 && reads_pipe(&diff->sides[SIDE_BEFORE]) && reads_pipe(&diff->sides[SIDE_AFTER]))
+		return error_set(err, -EINVAL, "standard input can be read only once");
+	return r;
+}
+
+static uint64_t side_start_ns(const struct selection *side)
+{
+	return side->has_since ? side->range.since_ns : 0;
+}
+
+/* Two ranges are of one session: the one that the earlier of them means. */
+static int open_sides(struct diff *diff, struct query **const queries[N_SIDES],
+                      struct progress progress[N_SIDES], struct error *err)
+{
+	enum side early =
+		side_start_ns(&diff->sides[SIDE_AFTER]) < side_start_ns(&diff->sides[SIDE_BEFORE]);
+	struct selection *first = &diff->sides[early], *second = &diff->sides[!early];
+
+	int r = reading_open(first, &progress[early], queries[early], err);
+	if (r < 0)
+		return error_wrap(err, r, "%s", diff->operands[early]);
+	if (!first->session && first->inputs.n == 0 && !second->session && second->inputs.n == 0)
+		second->session = (*queries[early])->source.session;
+
+	r = reading_open(second, &progress[!early], queries[!early], err);
+	return r < 0 ? error_wrap(err, r, "%s", diff->operands[!early]) : 0;
+}
+
+static int judge_threshold(const struct diff *diff, const struct change *whole)
+{
+	double before = whole->self_rate[SIDE_BEFORE], after = whole->self_rate[SIDE_AFTER];
+
+	if (!whole->is_significant || !(after > before * (1 + diff->fail_above_percent / 100)))
+		return EXIT_DONE;
+	log_error("the total grew from %.3f to %.3f, by more than %g%%", before, after,
+	          diff->fail_above_percent);
+	return EXIT_THRESHOLD;
+}
+
+static int diff_run(struct diff *diff, const char *command)
+{
+	CLEANUP(output_deinit) struct output output = { 0 };
+	CLEANUP(query_free) struct query *before = NULL;
+	CLEANUP(query_free) struct query *after = NULL;
+	CLEANUP(comparison_deinit) struct comparison comparison = { 0 };
+	struct progress progress[N_SIDES];
+	struct error err;
+
+	int r = output_open(&output, diff->output.path, OUTPUT_TEXT, &err);
+	if (r >= 0)
+		r = open_sides(diff, (struct query * *const[]){ &before, &after }, progress, &err);
+
+	struct query *const queries[N_SIDES] = { before, after };
+	if (r >= 0)
+		r = comparison_load(&comparison, queries, &diff->keys, &err);
+	if (r >= 0)
+		r = changes_print(&comparison, queries, &diff->keys, &diff->output, &output, &err);
+	if (r >= 0)
+		r = output_commit(&output, &err);
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		reading_log_warnings(queries[side]);
+		if (r >= 0 && query_is_empty(queries[side], &err))
+			log_info("%s: %s", diff->operands[side], err.message);
+	}
+	return r < 0 ? reading_exit_status(command, r, &err)
+	             : judge_threshold(diff, &comparison.whole);
+}
+
+int command_diff(int argc, char **argv)
+{
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
+	struct diff diff = { .fail_above_percent = NAN, .output.limit = OUTPUT_DEFAULT_LIMIT };
+	const struct option_group groups[] = {
+		{ "View", options, &diff },
+		{ "Output", output_table_options, &diff.output },
+		{ "Selection, of both sides", selection_options, &selection },
+		{ 0 },
+	};
+	struct operands operands;
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, &operands);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	if (parse_sides(&diff, &selection, operands.items, &err) < 0)
+		return options_refuse(argv[0], "%s", err.message);
+	if (keys_place_level(&diff.keys) > PLACE_FUNCTION)
+		return options_refuse(argv[0],
+		                      "addresses and lines of two builds cannot be compared");
+
+	if (diff.keys.n == 0)
+		keys_add(&diff.keys, KEY_FUNCTION);
+	/* A program has another pid each time it runs, so processes are compared by name. */
+	keys_replace(&diff.keys, KEY_PROCESS, KEY_COMM);
+	return diff_run(&diff, argv[0]);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/report/report.h"
+#include "client/commands/commands.h"
+#include "client/reading.h"
+
+#define TERMINAL_ROWS 40
+#define TERMINAL_TREE_ROWS 200
+
+struct report {
+	struct report_settings settings;
+	struct output_settings output;
+	bool tree;
+	bool calls;
+	bool branches;
+};
+
+static const struct usage usage = {
+	.description =
+		"Ranks what was running. SELF is the share of samples taken in the row's own\n"
+		"code; TOTAL includes what that code called.",
+	.examples = "profctl report --by unit --since 'yesterday 03:10' --until 'yesterday 03:15'\n"
+		    "profctl report --comm redis-server --callers memcpy\n"
+		    "profctl report --input make.profd --lines",
+};
+
+static int parse_sort(const char *text, void *field, struct error *err)
+{
+	static const char *const names[] = { "self", "total", NULL };
+	int index = option_choose(text, names, err);
+
+	*(bool *)field = index == 1;
+	return MIN(index, 0);
+}
+
+#define FIELD(member) offsetof(struct report, member)
+
+static const struct option_spec options[] = {
+	{ "by", 's', "KEY,...",
+	  "One row for each process, comm, exe, thread, unit,\n"
+	  "cgroup, container, pod, cpu, host, dso, function,\n"
+	  "address or line (default: comm,function)",
+	  keys_parse, FIELD(settings.keys) },
+	{ "sort", 0, "self|total", "What ranks the rows (default: self)", parse_sort,
+	  FIELD(settings.is_by_total) },
+	{ "tree", 'g', NULL, "Show who calls what, from the roots down", option_flag, FIELD(tree) },
+	{ "callers", 0, "FUNCTION", "Show who calls this function, up to the roots", option_text,
+	  FIELD(settings.callers) },
+	{ "min-percent", 0, "PERCENT", "Leave smaller branches out of a tree (default: 0.5)",
+	  option_percent, FIELD(settings.min_percent) },
+	{ "calls", 0, NULL, "Count and time what --trace-calls recorded", option_flag,
+	  FIELD(calls) },
+	{ "branches", 'b', NULL, "Rank the recorded branches", option_flag, FIELD(branches) },
+	{ 0 },
+};
+
+static int answer(struct query *query, struct output *output, void *context, struct error *err)
+{
+	struct report *report = context;
+	struct report_settings *settings = &report->settings;
+	bool is_tree = report->tree || settings->callers;
+
+	settings->json = report->output.json;
+	settings->limit =
+		output_limit(&report->output, output, is_tree ? TERMINAL_TREE_ROWS : TERMINAL_ROWS);
+
+	if (report->calls)
+		return report_calls(query, settings, output, err);
+	if (report->branches)
+		return report_branches(query, settings, output, err);
+	return (is_tree ? report_tree : report_ranked)(query, settings, output, err);
+}
+
+static void complete_keys(struct report *report)
+{
+	struct keys *keys = &report->settings.keys;
+	bool *wants_lines = &report->settings.lines.wants_lines;
+
+	if (keys->n == 0 && !report->calls && !report->branches && (report->tree || !*wants_lines))
+		*keys = (struct keys){ { KEY_COMM, KEY_FUNCTION }, 2 };
+
+	*wants_lines |= keys_have(keys, KEY_LINE);
+	if (*wants_lines)
+		keys_add(keys, KEY_LINE);
+}
+
+int command_report(int argc, char **argv)
+{
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
+	struct report report = { .settings.min_percent = 0.5,
+		                 .output.limit = OUTPUT_DEFAULT_LIMIT };
+	const struct option_group groups[] = {
+		{ "View", options, &report },
+		{ "View", lines_options, &report.settings.lines },
+		{ "Output", output_table_options, &report.output },
+		{ "Selection", selection_options, &selection },
+		{ 0 },
+	};
+
+	int status = options_parse(&usage, groups, argc, argv, NULL);
+	if (status != OPTIONS_PROCEED)
+		return status;
+
+	complete_keys(&report);
+	if ((report.tree || report.settings.callers) + report.calls + report.branches > 1)
+		return options_refuse(argv[0],
+		                      "choose one of --tree or --callers, --calls and --branches");
+	if ((report.calls || report.branches) && lines_need_files(&report.settings.lines))
+		return options_refuse(argv[0], "--calls and --branches show no source lines");
+	if (report.calls && keys_have(&report.settings.keys, KEY_CPU))
+		return options_refuse(argv[0], "a call has no CPU: it can move while it lasts");
+
+	return reading_run(&(struct reading){
+		.command = argv[0],
+		.selection = &selection,
+		.output_path = report.output.path,
+		.answer = answer,
+		.context = &report,
+	});
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/export/export.h"
+#include "client/reading.h"
+
+static const struct usage usage = {
+	.description =
+		"Prints one JSON document: the totals of each event by CPU, process, DSO and\n"
+		"function.",
+	.examples = "profctl snapshot > out.json\n"
+		    "profctl snapshot --since 5m --unit redis --limit 10",
+};
+
+static const struct option_spec options[] = {
+	{ "limit", 0, "N", "Fold all but the N highest processes and DSOs\ninto [other]",
+	  option_count, offsetof(struct export_settings, limit) },
+	{ "json", 0, NULL, NULL, option_ignored, 0 },
+	{ 0 },
+};
+
+static int answer(struct query *query, struct output *output, void *settings, struct error *err)
+{
+	return snapshot_write(query, settings, output, err);
+}
+
+int command_snapshot(int argc, char **argv)
+{
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
+	struct export_settings settings = { 0 };
+	struct output_settings output = { 0 };
+	const struct option_group groups[] = {
+		{ "Output", output_file_options, &output },
+		{ "Output", options, &settings },
+		{ "Selection", selection_options, &selection },
+		{ 0 },
+	};
+
+	int status = options_parse(&usage, groups, argc, argv, NULL);
+	if (status != OPTIONS_PROCEED)
+		return status;
+
+	return reading_run(&(struct reading){
+		.command = argv[0],
+		.selection = &selection,
+		.output_path = output.path,
+		.answer = answer,
+		.context = &settings,
+	});
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One line for each distinct stack, as flame graph tools read them. */
+
+#include <inttypes.h>
+
+#include "client/export/export.h"
+#include "client/query/walk.h"
+
+static int append_name(struct buffer *line, const char *name, const char *suffix)
+{
+	size_t start = line->n;
+
+	name = *name ? name : PROFILE_UNKNOWN;
+	if (buffer_append(line, name, strlen(name)) < 0)
+		return -ENOMEM;
+	for (uint8_t *at = line->items + start;
+	     (at = memchr(at, ';', (size_t)(line->items + line->n - at)));)
+		*at = ':';
+	return buffer_append(line, suffix, strlen(suffix));
+}
+
+static int append_node(struct buffer *line, const struct walk *walk,
+                       const struct dictionary *dictionary)
+{
+	if (walk->depth == 0)
+		return append_name(line, dictionary_group(dictionary, walk_label(walk))->comm, ";");
+
+	const struct place *place = dictionary_place(dictionary, walk_label(walk));
+	if (place->kind == FILE_KERNEL)
+		return append_name(line, place->function, "_[k];");
+	return append_name(line, place->function, place->kind == FILE_GENERATED ? "_[j];" : ";");
+}
+
+static int write_stacks(const struct calltree *tree, const struct query *query, size_t event,
+                        struct output *output)
+{
+	CLEANUP(walk_deinit) struct walk walk = { 0 };
+	CLEANUP_ARRAY struct buffer line = { 0 };
+	CLEANUP_ARRAY ARRAY(size_t) lengths = { 0 }; /* of the line, above each depth */
+
+	if (walk_init(&walk, tree, query, WALK_BY_NAME) < 0)
+		return -ENOMEM;
+
+	while (walk_next(&walk) && output->failure == 0) {
+		struct count count = counts_get(&tree->self, walk.node, event);
+		uint64_t number =
+			query->overview.events[event].is_wait ? count.value : count.n_samples;
+
+		if (array_extend(&lengths, walk.depth + 2) < 0)
+			return -ENOMEM;
+		line.n = lengths.items[walk.depth];
+		if (append_node(&line, &walk, &query->dictionary) < 0)
+			return -ENOMEM;
+		lengths.items[walk.depth + 1] = line.n;
+
+		if (number > 0) {
+			(void)fwrite(line.items, 1, line.n - 1, output->file);
+			(void)fprintf(output->file, " %" PRIu64 "\n", number);
+		}
+	}
+	return 0;
+}
+
+int folded_write(struct query *query, const struct export_settings *settings, struct output *output,
+                 struct error *err)
+{
+	CLEANUP(calltree_deinit) struct calltree tree = { 0 };
+	const struct calltree_settings shape = {
+		.keys = { { KEY_COMM }, 1 },
+		.level = PLACE_NAME,
+		.marks_truncated = true,
+	};
+
+	int r = lines_load(&tree, query, &shape, &settings->lines, err);
+	if (r < 0)
+		return r;
+
+	int event = query_single_event(query, err);
+	if (event < 0)
+		return event;
+	return write_stacks(&tree, query, (size_t)event, output) < 0 ? error_no_memory(err) : 0;
+}

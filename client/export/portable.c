@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The selected rows as a profile of their own, which holds nothing of the others. */
+
+#include "client/export/export.h"
+#include "common/profile/copier.h"
+
+int portable_write(struct query *query, const struct export_settings *settings,
+                   struct output *output, struct error *err)
+{
+	CLEANUP(profile_copier_free) struct profile_copier *copier = NULL;
+	struct profile_batch batch;
+
+	int r = profile_copier_new(output->file, &copier, err);
+	if (r < 0)
+		return r;
+
+	while ((r = query_next(query, &batch, err)) > 0) {
+		profile_copier_keep_events(copier, query->event_mask);
+		r = profile_copier_begin(copier, &batch, err);
+		if (r < 0)
+			break;
+
+		for (size_t i = 0; i < batch.n_samples; i++)
+			profile_copier_add_sample(copier, &batch.samples[i]);
+		for (size_t i = 0; i < batch.n_calls; i++)
+			profile_copier_add_call(copier, &batch.calls[i]);
+		for (size_t i = 0; i < batch.n_branches; i++)
+			profile_copier_add_branch(copier, &batch.branches[i]);
+		for (size_t i = 0; i < batch.n_intervals; i++)
+			profile_copier_add_interval(copier, &batch.intervals[i]);
+	}
+	if (r == 0)
+		r = profile_copier_finish(copier, err);
+
+	/* The output knows better than the copier why it could not be written. */
+	return output->failure < 0 ? 0 : r;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/figure.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/macro.h"
+
+static PRINTF(1, 2) struct figure figure_make(const char *format, ...)
+{
+	struct figure figure;
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+	va_end(arguments);
+	return figure;
+}
+
+struct figure figure_duration(double ns)
+{
+	double minutes = round(ns / 60e9), hours = round(ns / 3600e9);
+
+	if (ns < 1e3)
+		return figure_make(ns > 0 ? "%.0fns" : "%.0f", ns);
+	if (ns < 1e6)
+		return figure_make("%.2fus", ns / 1e3);
+	if (ns < 1e9)
+		return figure_make("%.2fms", ns / 1e6);
+	if (minutes < 60)
+		return figure_make("%.2fs", ns / 1e9);
+	if (hours < 48)
+		return figure_make("%.0fh%02.0fm", floor(minutes / 60), fmod(minutes, 60));
+	return figure_make("%.0fd%02.0fh", floor(hours / 24), fmod(hours, 24));
+}
+
+struct figure figure_value(double value, enum event_unit unit)
+{
+	return unit == EVENT_NANOSECONDS ? figure_duration(value) : figure_make("%.0f", value);
+}
+
+struct figure figure_share(double part, double whole)
+{
+	return whole > 0 ? figure_make("%.2f%%", 100 * part / whole) : figure_make("-");
+}
+
+struct figure figure_size(uint64_t bytes)
+{
+	if (bytes < MIB)
+		return figure_make("%.1fKiB", (double)bytes / KIB);
+	if (bytes < GIB)
+		return figure_make("%.1fMiB", (double)bytes / MIB);
+	return figure_make("%.1fGiB", (double)bytes / GIB);
+}

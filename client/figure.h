@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Numbers as tables show them. Each is one word, returned by value so that it can be an argument.
+ */
+
+#include "common/profile/model.h"
+
+struct figure {
+	char text[32];
+};
+
+/* 850ns, 1.25ms, 3.20s, 2h05m, 3d04h */
+struct figure figure_duration(double ns);
+
+/* A duration, or a plain whole number. */
+struct figure figure_value(double value, enum event_unit unit);
+
+/* 12.34%, or "-" if the whole is 0. */
+struct figure figure_share(double part, double whole);
+
+/* 1.5MiB */
+struct figure figure_size(uint64_t bytes);

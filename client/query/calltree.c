@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/calltree.h"
+
+/* A spill within a segment means translating its paths again, so it is put off for longer. */
+#define SPILL_NODES 500000
+#define SPILL_NODES_WITHIN_SEGMENT 2000000
+
+/* Where a path of the segment leads from one node at the top of the tree. */
+struct shortcut {
+	uint32_t top;
+	uint32_t node;
+};
+
+struct loader {
+	struct calltree *tree;
+	const struct calltree_settings *settings;
+	struct labeller labeller;
+	uint32_t truncated; /* the place */
+	struct ids tops;    /* nodes, by group */
+
+	/* Most paths belong to one group. It gets the path's slot; the others pay for hashing. */
+	ARRAY(struct shortcut) shortcuts;
+	struct idmap more_shortcuts;
+};
+
+void calltree_deinit(struct calltree *tree)
+{
+	array_deinit(&tree->nodes);
+	idmap_deinit(&tree->children);
+	counts_deinit(&tree->self);
+}
+
+uint32_t calltree_child(struct calltree *tree, uint32_t parent, uint32_t label)
+{
+	uint32_t node = idmap_get(&tree->children, idmap_pair(parent, label));
+	if (node)
+		return node;
+
+	node = (uint32_t)MAX(tree->nodes.n, 1);
+	if (node == UINT32_MAX || array_extend(&tree->nodes, (size_t)node + 1) < 0 ||
+	    idmap_put(&tree->children, idmap_pair(parent, label), node) < 0) {
+		tree->self.is_out_of_memory = true;
+		return 0;
+	}
+	tree->nodes.items[node] = (struct calltree_node){ .parent = parent, .label = label };
+	return node;
+}
+
+static void loader_deinit(struct loader *loader)
+{
+	labeller_deinit(&loader->labeller);
+	array_deinit(&loader->tops);
+	array_deinit(&loader->shortcuts);
+	idmap_deinit(&loader->more_shortcuts);
+}
+DEFINE_DEINIT(struct loader, loader_deinit);
+
+static uint32_t shortcut_get(const struct loader *loader, uint32_t top, uint32_t path)
+{
+	const struct shortcut *shortcut = &loader->shortcuts.items[path];
+
+	if (shortcut->top == top || shortcut->top == 0)
+		return shortcut->node;
+	return idmap_get(&loader->more_shortcuts, idmap_pair(top, path));
+}
+
+static void shortcut_put(struct loader *loader, uint32_t top, uint32_t path, uint32_t node)
+{
+	if (loader->shortcuts.items[path].top == 0)
+		loader->shortcuts.items[path] = (struct shortcut){ .top = top, .node = node };
+	else if (node && idmap_put(&loader->more_shortcuts, idmap_pair(top, path), node) < 0)
+		loader->tree->self.is_out_of_memory = true;
+}
+
+/* Climbs to the first part of the path that is known, and adds the rest below it. */
+static __attribute__((noinline)) uint32_t add_path(struct loader *loader, uint32_t top,
+                                                   const struct profile_sample *sample)
+{
+	const struct profile_path *paths = loader->labeller.segment->paths.items;
+	uint32_t missing[PROFILE_MAX_DEPTH], path = sample->path, node = 0;
+	size_t n = 0;
+
+	do {
+		missing[n++] = path;
+		path = loader->settings->is_leaf_only ? 0 : paths[path].parent;
+	} while (path && n < ARRAY_SIZE(missing) && !(node = shortcut_get(loader, top, path)));
+
+	for (node = node ?: top; n > 0;) {
+		path = missing[--n];
+		node = calltree_child(
+			loader->tree, node,
+			labeller_place(&loader->labeller, paths[path].frame, sample->thread));
+		shortcut_put(loader, top, path, node);
+	}
+	return node;
+}
+
+static uint32_t find_top(struct loader *loader, const struct profile_sample *sample)
+{
+	uint32_t group = labeller_group(&loader->labeller, sample->thread, sample->cpu);
+
+	if (group >= loader->tops.n && array_extend(&loader->tops, (size_t)group + 1) < 0) {
+		loader->tree->self.is_out_of_memory = true;
+		return 0;
+	}
+
+	uint32_t *top = &loader->tops.items[group];
+	if (*top == 0)
+		*top = calltree_child(loader->tree, 0, group);
+	if (loader->truncated && stack_is_truncated(sample->state))
+		return calltree_child(loader->tree, *top, loader->truncated);
+	return *top;
+}
+
+static int loader_begin(struct loader *loader, const struct profile_batch *batch)
+{
+	const struct calltree_settings *settings = loader->settings;
+	size_t max_nodes = batch->is_new_segment ? SPILL_NODES : SPILL_NODES_WITHIN_SEGMENT;
+	bool spills = settings->spill && loader->tree->nodes.n > max_nodes;
+
+	if (spills) {
+		if (settings->spill(loader->tree, settings->context) < 0)
+			return -ENOMEM;
+		calltree_deinit(loader->tree);
+		loader->tops.n = 0;
+	}
+	if (spills || batch->is_new_segment) {
+		loader->shortcuts.n = 0;
+		idmap_deinit(&loader->more_shortcuts);
+	}
+	return labeller_begin(&loader->labeller, batch)
+	               ?: array_extend(&loader->shortcuts, batch->segment->paths.n);
+}
+
+static void add_samples(struct loader *loader, const struct query *query,
+                        const struct profile_batch *batch)
+{
+	for (size_t i = 0; i < batch->n_samples; i++) {
+		const struct profile_sample *sample = &batch->samples[i];
+		uint32_t node = find_top(loader, sample);
+
+		if (loader->settings->level != PLACE_NONE)
+			node = shortcut_get(loader, node, sample->path)
+			               ?: add_path(loader, node, sample);
+		counts_add(&loader->tree->self, node, query_event(query, sample),
+		           query_count(query, sample));
+	}
+}
+
+int calltree_load(struct calltree *tree, struct query *query,
+                  const struct calltree_settings *settings, struct error *err)
+{
+	CLEANUP(loader_deinit)
+	struct loader loader = {
+		.tree = tree,
+		.settings = settings,
+		.labeller = { .dictionary = &query->dictionary,
+		              .keys = settings->keys,
+		              .level = settings->level },
+	};
+	struct profile_batch batch;
+	int r;
+
+	if (settings->marks_truncated)
+		loader.truncated = dictionary_add_place(
+			&query->dictionary, (struct place){ .function = CALLTREE_TRUNCATED },
+			PLACE_NAME);
+
+	while ((r = query_next(query, &batch, err)) > 0) {
+		if (loader_begin(&loader, &batch) < 0)
+			return error_no_memory(err);
+		add_samples(&loader, query, &batch);
+		if (tree->self.is_out_of_memory)
+			return error_no_memory(err);
+	}
+	return r;
+}

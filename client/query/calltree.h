@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Samples by who ran and by call path, merged across segments: the base of every report and of
+ * every export with stacks. Its size follows the distinct stacks, not the samples.
+ *
+ * Node 0 is above all. Its children are the groups, and below each group hang places, from the
+ * root of a stack to its leaf. A node's parent has a lower index.
+ */
+
+#include "client/query/keys.h"
+#include "client/query/query.h"
+
+#define CALLTREE_TRUNCATED "[truncated]"
+
+struct calltree_node {
+	uint32_t parent;
+	uint32_t label; /* in the dictionary: a group if the parent is 0, or else a place */
+};
+
+/* A zeroed one is empty. */
+struct calltree {
+	ARRAY(struct calltree_node) nodes;
+	struct idmap children; /* by parent and label */
+	struct counts self;    /* by node: the samples whose stack ends there */
+};
+
+void calltree_deinit(struct calltree *tree);
+DEFINE_DEINIT(struct calltree, calltree_deinit);
+
+/* Finds or makes a node. If memory ran out, it is 0 and self.is_out_of_memory is set. */
+uint32_t calltree_child(struct calltree *tree, uint32_t parent, uint32_t label);
+
+struct calltree_settings {
+	struct keys keys; /* those that make a group */
+	enum place_level level;
+	bool is_leaf_only;
+	bool marks_truncated; /* an unfinished stack gets the root CALLTREE_TRUNCATED */
+
+	/*
+	 * If set, it is given the tree whenever that has grown large, and the tree is then emptied.
+	 * So whoever needs only sums over the stacks gets them in bounded memory. Returns 0 or
+	 * -ENOMEM.
+	 */
+	int (*spill)(const struct calltree *tree, void *context);
+	void *context;
+};
+
+/* Runs the query to its end. */
+int calltree_load(struct calltree *tree, struct query *query,
+                  const struct calltree_settings *settings, struct error *err);

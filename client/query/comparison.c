@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/comparison.h"
+
+#include <math.h>
+
+#include "client/query/significance.h"
+
+static const char *const side_names[N_SIDES] = { "before", "after" };
+
+struct pairing {
+	struct ranking rankings[N_SIDES];
+	struct dictionary shared; /* gives rows that match the same ids */
+	struct idmap indexes;     /* by those ids; one more than the index of the change */
+};
+
+static void pairing_deinit(struct pairing *pairing)
+{
+	for (enum side side = 0; side < N_SIDES; side++)
+		ranking_deinit(&pairing->rankings[side]);
+	dictionary_deinit(&pairing->shared);
+	idmap_deinit(&pairing->indexes);
+}
+DEFINE_DEINIT(struct pairing, pairing_deinit);
+
+void comparison_deinit(struct comparison *comparison)
+{
+	array_deinit(&comparison->changes);
+}
+
+static int choose_event(struct comparison *comparison, struct query *const queries[N_SIDES],
+                        struct error *err)
+{
+	const struct overview *before = &queries[SIDE_BEFORE]->overview;
+	const struct overview *after = &queries[SIDE_AFTER]->overview;
+
+	for (size_t i = 0; i < before->n_events; i++) {
+		for (size_t j = 0; j < after->n_events; j++) {
+			if (before->events[i].coverage.n == 0 || after->events[j].coverage.n == 0 ||
+			    strcmp(before->events[i].event.name, after->events[j].event.name) != 0)
+				continue;
+			comparison->events[SIDE_BEFORE] = &before->events[i];
+			comparison->events[SIDE_AFTER] = &after->events[j];
+			return 0;
+		}
+	}
+	return error_set(err, -ENODATA,
+	                 "the sides have no event in common: one has %s, the other %s",
+	                 before->events[overview_first_event(before)].event.name,
+	                 after->events[overview_first_event(after)].event.name);
+}
+
+static int pair_rows(struct comparison *comparison, struct pairing *pairing,
+                     const struct query *query, enum side side)
+{
+	const struct ranking *ranking = &pairing->rankings[side];
+	size_t event = (size_t)(comparison->events[side] - query->overview.events);
+
+	for (size_t i = 0; i < ranking->rows.n; i++) {
+		const struct group *group =
+			dictionary_group(&query->dictionary, ranking->rows.items[i].group);
+		const struct place *place =
+			dictionary_place(&query->dictionary, ranking->rows.items[i].place);
+		struct place name = { .dso = basename(place->dso), .function = place->function };
+		uint64_t key =
+			idmap_pair(dictionary_add_group(&pairing->shared, *group),
+		                   dictionary_add_place(&pairing->shared, name, PLACE_FUNCTION));
+		uint32_t id = idmap_get(&pairing->indexes, key);
+
+		if (count_is_zero(counts_get(&ranking->total, i, event)))
+			continue;
+		if (id == 0) {
+			id = (uint32_t)comparison->changes.n + 1;
+			if (array_extend(&comparison->changes, id) < 0 ||
+			    idmap_put(&pairing->indexes, key, id) < 0)
+				return -ENOMEM;
+		}
+
+		struct change *change = &comparison->changes.items[id - 1];
+		change->group = group;
+		change->place = place;
+		count_add(&change->self[side], counts_get(&ranking->self, i, event));
+		change->total[side] += counts_get(&ranking->total, i, event).value;
+	}
+	return pairing->shared.is_out_of_memory ? -ENOMEM : 0;
+}
+
+/* A side without samples has only its settings to say what one would have weighed. */
+static double side_weight(const struct comparison *comparison, enum side side)
+{
+	const struct overview_event *totals = comparison->events[side];
+
+	if (totals->total.value > 0)
+		return significance_weight(totals->total);
+	if (totals->is_uniform && totals->event.period > 0)
+		return (double)totals->event.period;
+	if (totals->is_uniform && totals->event.frequency_hz > 0)
+		return (double)NS_PER_SEC / (double)totals->event.frequency_hz;
+	return fmax(significance_weight(comparison->events[!side]->total), 1);
+}
+
+static void measure(const struct comparison *comparison, struct change *change)
+{
+	struct observation observations[N_SIDES];
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		const struct overview_event *event = comparison->events[side];
+		uint64_t covered_ns = coverage_total_ns(&event->coverage);
+
+		change->self_rate[side] =
+			overview_rate(event, change->self[side].value, covered_ns);
+		change->total_rate[side] = overview_rate(event, change->total[side], covered_ns);
+		observations[side] = (struct observation){
+			.count = change->self[side],
+			.exposure = (double)covered_ns * overview_running_fraction(event),
+			.weight = side_weight(comparison, side),
+		};
+	}
+	change->p_value = significance_test(observations[SIDE_BEFORE], observations[SIDE_AFTER]);
+}
+
+static int compare_p_values(const void *a, const void *b)
+{
+	return COMPARE(((const struct change *)a)->p_value, ((const struct change *)b)->p_value);
+}
+
+/* Holm's procedure. A row without self samples on either side is no test. */
+static void judge(struct comparison *comparison)
+{
+	size_t n_tests = 0;
+
+	ARRAY_FOREACH(change, &comparison->changes)
+		n_tests +=
+			change->self[SIDE_BEFORE].value > 0 || change->self[SIDE_AFTER].value > 0;
+
+	array_sort(&comparison->changes, compare_p_values);
+	ARRAY_FOREACH(change, &comparison->changes) {
+		if (n_tests == 0 || change->p_value * (double)n_tests-- > SIGNIFICANCE_LEVEL)
+			break;
+		change->is_significant = true;
+	}
+	comparison->whole.is_significant = comparison->whole.p_value <= SIGNIFICANCE_LEVEL;
+}
+
+static double distance(const double rates[N_SIDES])
+{
+	return fabs(rates[SIDE_AFTER] - rates[SIDE_BEFORE]);
+}
+
+static int compare_sizes(const void *change_a, const void *change_b)
+{
+	const struct change *a = change_a, *b = change_b;
+	int order = COMPARE(distance(b->self_rate), distance(a->self_rate));
+
+	order = order ?: COMPARE(distance(b->total_rate), distance(a->total_rate));
+	return order ?: group_compare(a->group, b->group) ?: place_compare(a->place, b->place);
+}
+
+static int load_side(struct ranking *ranking, struct query *query, const struct keys *keys,
+                     struct error *err)
+{
+	int r = ranking_load(
+		ranking, query,
+		(struct calltree_settings){ .keys = *keys, .level = keys_place_level(keys) }, err);
+	if (r < 0 || query->overview.covered_ns > 0)
+		return r < 0 ? r : query_single_event(query, err);
+	if (!query_is_empty(query, err))
+		error_format(err, "the profile does not say for how long it sampled");
+	return -ENODATA;
+}
+
+int comparison_load(struct comparison *comparison, struct query *const queries[N_SIDES],
+                    const struct keys *keys, struct error *err)
+{
+	CLEANUP(pairing_deinit) struct pairing pairing = { 0 };
+	int r;
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		r = load_side(&pairing.rankings[side], queries[side], keys, err);
+		if (r < 0)
+			return error_wrap(err, r, "%s", side_names[side]);
+	}
+	r = choose_event(comparison, queries, err);
+	if (r < 0)
+		return r;
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		if (pair_rows(comparison, &pairing, queries[side], side) < 0)
+			return error_no_memory(err);
+		comparison->whole.self[side] = comparison->events[side]->total;
+		comparison->whole.total[side] = comparison->events[side]->total.value;
+	}
+
+	measure(comparison, &comparison->whole);
+	ARRAY_FOREACH(change, &comparison->changes)
+		measure(comparison, change);
+	judge(comparison);
+	array_sort(&comparison->changes, compare_sizes);
+	return 0;
+}

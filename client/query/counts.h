@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Sums of samples, and tables of them by row and event. */
+
+#include "common/array.h"
+#include "common/profile/model.h"
+
+struct count {
+	uint64_t n_samples;
+	uint64_t value;
+	double squares; /* the sum of each sample's value squared, which gives the noise */
+};
+
+static inline void count_add(struct count *sum, struct count more)
+{
+	sum->n_samples += more.n_samples;
+	sum->value += more.value;
+	sum->squares += more.squares;
+}
+
+static inline bool count_is_zero(struct count count)
+{
+	return count.n_samples == 0 && count.value == 0;
+}
+
+/*
+ * One column for each event, so that an event can turn up late and one that never runs costs
+ * nothing. A zeroed table is empty. Adding never fails; whoever adds checks the flag afterwards.
+ */
+struct counts {
+	ARRAY(struct count) columns[PROFILE_MAX_EVENTS];
+	size_t n_events;
+	bool is_out_of_memory;
+};
+
+void counts_deinit(struct counts *counts);
+DEFINE_DEINIT(struct counts, counts_deinit);
+
+bool counts_grow(struct counts *counts, size_t row, size_t event);
+
+static inline void counts_add(struct counts *counts, size_t row, size_t event, struct count more)
+{
+	if (row < counts->columns[event].n || counts_grow(counts, row, event))
+		count_add(&counts->columns[event].items[row], more);
+}
+
+static inline struct count counts_get(const struct counts *counts, size_t row, size_t event)
+{
+	return row < counts->columns[event].n ? counts->columns[event].items[row]
+	                                      : (struct count){ 0 };
+}
+
+/* The two tables may be the same. */
+void counts_add_row(struct counts *counts, size_t row, const struct counts *from, size_t from_row);
+
+bool counts_row_is_zero(const struct counts *counts, size_t row);
+
+/* For falling order: by the value of `event`, then its samples, then the other events. */
+int counts_compare(const struct counts *counts, size_t event, size_t row_a, size_t row_b);

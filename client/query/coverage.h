@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The times at which something was sampling, as a union of ranges. A zeroed one is empty. */
+
+#include "common/array.h"
+#include "common/profile/rows.h"
+
+struct coverage {
+	ARRAY_MEMBERS(struct profile_range);
+	uint64_t run_ns;
+	uint64_t longest_run_ns;
+};
+
+/* Ranges may come in any order, and overlap. Returns 0 or -ENOMEM. */
+int coverage_add(struct coverage *coverage, struct profile_range range);
+
+/*
+ * Says that what follows comes from another run of sampling. Within one run, ranges overlap only
+ * if the clock was set back, and then both count.
+ */
+void coverage_begin_run(struct coverage *coverage);
+
+/* Sorts and joins the ranges. Call it between adding and asking. */
+void coverage_finish(struct coverage *coverage);
+
+uint64_t coverage_total_ns(const struct coverage *coverage);
+uint64_t coverage_within_ns(const struct coverage *coverage, struct profile_range range);

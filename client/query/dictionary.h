@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The names of one query, merged across segments and hosts. Every string in here has been escaped
+ * and interned, so it can be shown as it is and compared by its pointer. Nothing moves until the
+ * dictionary goes. Adding never fails: when memory runs out, the result is unknown and a flag is
+ * set, which the query reports. A zeroed dictionary is empty.
+ */
+
+#include "common/interner.h"
+#include "common/profile/rows.h"
+
+/* How finely code is told apart. Only the last three tell two builds of one path apart. */
+enum place_level {
+	PLACE_NONE,
+	PLACE_DSO,
+	PLACE_NAME, /* a function's name and kind of code, whatever its DSO */
+	PLACE_FUNCTION,
+	PLACE_BUILD, /* a DSO, with its build ID */
+	PLACE_LINE,
+	PLACE_ADDRESS,
+};
+
+/* Some code. What its level leaves out is "" or 0. It has no padding, being compared as bytes. */
+struct place {
+	const char *dso;
+	const char *raw_dso; /* not escaped: for opening the file, never for showing */
+	const char *build_id;
+	const char *function;
+	const char *source;
+	uint64_t address;
+	uint32_t line;
+	uint16_t kind; /* enum file_kind */
+	uint16_t is_gone;
+};
+
+/* Who was running, and where. What the keys leave out is "" or 0. It has no padding either. */
+struct group {
+	const char *host;
+	const char *comm;
+	const char *exe;
+	const char *thread;
+	const char *unit;
+	const char *cgroup;
+	const char *container;
+	const char *pod;
+	uint64_t start_ns;
+	uint32_t pid;
+	uint32_t tid;
+	uint64_t cpu; /* or PROFILE_NO_CPU */
+};
+
+struct dictionary {
+	struct interner texts;
+	struct interner places;
+	struct interner groups;
+	struct idmap mappers; /* by the pointer of a raw_dso: the pid of a process that ran it */
+	bool is_out_of_memory;
+};
+
+void dictionary_deinit(struct dictionary *dictionary);
+
+/* `raw` may be NULL for "". */
+const char *dictionary_text(struct dictionary *dictionary, const char *raw);
+
+/* These take raw strings or the dictionary's own, and NULL for "". Ids count from 1. */
+uint32_t dictionary_add_place(struct dictionary *dictionary, struct place place,
+                              enum place_level level);
+uint32_t dictionary_add_group(struct dictionary *dictionary, struct group group);
+
+const struct place *dictionary_place(const struct dictionary *dictionary, uint32_t id);
+const struct group *dictionary_group(const struct dictionary *dictionary, uint32_t id);
+
+struct place place_in_file(const struct profile_file *file, const char *function, uint64_t address);
+
+/* Alphabetical orders, which break ties so that output does not depend on the order of input. */
+int place_compare(const struct place *a, const struct place *b);
+int group_compare(const struct group *a, const struct group *b);

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/filter.h"
+
+#include "client/query/ids.h"
+#include "client/query/match.h"
+
+void filter_deinit(struct filter *filter)
+{
+	array_deinit(&filter->threads);
+	array_deinit(&filter->files);
+	array_deinit(&filter->samples);
+	array_deinit(&filter->calls);
+	array_deinit(&filter->branches);
+}
+
+static bool keeps_event(const struct filter *filter, uint32_t event)
+{
+	return filter->event_mask >> event & 1;
+}
+
+static bool keeps_cpu(const struct filter *filter, uint32_t cpu)
+{
+	return !filter->selection->has_cpus || cpuset_has(&filter->selection->cpus, cpu);
+}
+
+static bool keeps_thread(struct filter *filter, uint32_t id)
+{
+	enum verdict *verdict = &filter->threads.items[id];
+
+	if (*verdict == VERDICT_OPEN) {
+		const struct profile_thread *thread = &filter->segment->threads.items[id];
+		bool matches = match_thread(filter->selection, thread,
+		                            &filter->segment->processes.items[thread->process]);
+
+		*verdict = matches ? VERDICT_KEEP : VERDICT_DROP;
+	}
+	return *verdict == VERDICT_KEEP;
+}
+
+static bool keeps_frame(struct filter *filter, uint32_t frame)
+{
+	const struct profile_segment *segment = filter->segment;
+	uint32_t file = segment->functions.items[segment->frames.items[frame].function].file;
+	enum verdict *verdict = &filter->files.items[file];
+
+	if (*verdict == VERDICT_OPEN) {
+		bool matches = match_file(filter->selection, &segment->files.items[file]);
+
+		*verdict = matches ? VERDICT_KEEP : VERDICT_DROP;
+	}
+	return *verdict == VERDICT_KEEP;
+}
+
+static bool keeps_path(struct filter *filter, uint32_t path)
+{
+	return filter->selection->names[FILTER_DSO].n == 0 ||
+	       keeps_frame(filter, filter->segment->paths.items[path].frame);
+}
+
+static void filter_samples(struct filter *filter, struct profile_batch *batch)
+{
+	bool needs_detail = filter->selection->has_cpus || filter->selection->tids.n > 0;
+	size_t n = 0;
+
+	for (size_t i = 0; i < batch->n_samples; i++) {
+		const struct profile_sample *sample = &batch->samples[i];
+
+		if (!keeps_event(filter, sample->event))
+			continue;
+		if (needs_detail && sample->span_ns != 0)
+			filter->n_unjudged += sample->count;
+		else if (keeps_cpu(filter, sample->cpu) && keeps_thread(filter, sample->thread) &&
+		         keeps_path(filter, sample->path))
+			filter->samples.items[n++] = *sample;
+		else
+			filter->n_dropped += sample->count;
+	}
+	batch->samples = filter->samples.items;
+	batch->n_samples = n;
+}
+
+/* A call has no CPU: it can move while it lasts. */
+static void filter_calls(struct filter *filter, struct profile_batch *batch)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < batch->n_calls; i++) {
+		const struct profile_call *call = &batch->calls[i];
+
+		if (keeps_event(filter, call->event) && keeps_cpu(filter, PROFILE_NO_CPU) &&
+		    keeps_thread(filter, call->thread) && keeps_path(filter, call->path))
+			filter->calls.items[n++] = *call;
+	}
+	batch->calls = filter->calls.items;
+	batch->n_calls = n;
+}
+
+static void filter_branches(struct filter *filter, struct profile_batch *batch)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < batch->n_branches; i++) {
+		const struct profile_branch *branch = &batch->branches[i];
+
+		if (keeps_event(filter, branch->event) && keeps_cpu(filter, branch->cpu) &&
+		    keeps_thread(filter, branch->thread) && keeps_frame(filter, branch->from_frame))
+			filter->branches.items[n++] = *branch;
+	}
+	batch->branches = filter->branches.items;
+	batch->n_branches = n;
+}
+
+int filter_apply(struct filter *filter, uint32_t event_mask, struct profile_batch *batch)
+{
+	if (filter->selection->events.n == 0 && !selection_filters_rows(filter->selection))
+		return 0;
+
+	filter->segment = batch->segment;
+	filter->event_mask = event_mask;
+	if (batch->is_new_segment)
+		filter->threads.n = filter->files.n = 0;
+	if (array_extend(&filter->threads, batch->segment->threads.n) < 0 ||
+	    array_extend(&filter->files, batch->segment->files.n) < 0 ||
+	    array_reserve(&filter->samples, batch->n_samples) < 0 ||
+	    array_reserve(&filter->calls, batch->n_calls) < 0 ||
+	    array_reserve(&filter->branches, batch->n_branches) < 0)
+		return -ENOMEM;
+
+	filter_samples(filter, batch);
+	filter_calls(filter, batch);
+	filter_branches(filter, batch);
+	return 0;
+}

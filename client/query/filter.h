@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Drops from each batch the rows that a selection does not want. Each thread is judged once. */
+
+#include "client/query/selection.h"
+#include "common/profile/reader.h"
+
+enum verdict {
+	VERDICT_OPEN,
+	VERDICT_KEEP,
+	VERDICT_DROP,
+} __attribute__((packed));
+
+struct filter {
+	const struct selection *selection; /* the only member to set */
+	uint64_t n_dropped;                /* samples, of the selected events */
+	uint64_t n_unjudged; /* merged samples that had no thread or CPU to be judged by */
+
+	const struct profile_segment *segment;
+	uint32_t event_mask;
+	ARRAY(enum verdict) threads;
+	ARRAY(enum verdict) files;
+	ARRAY(struct profile_sample) samples;
+	ARRAY(struct profile_call) calls;
+	ARRAY(struct profile_branch) branches;
+};
+
+void filter_deinit(struct filter *filter);
+
+/*
+ * `event_mask` has a bit for each of the segment's events that is wanted. The batch's rows then
+ * last until the next call. Returns 0 or -ENOMEM.
+ */
+int filter_apply(struct filter *filter, uint32_t event_mask, struct profile_batch *batch);

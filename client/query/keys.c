@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/keys.h"
+
+#include "client/options.h"
+
+static const char *const key_names[KEY_N_KEYS + 1] = {
+	[KEY_PROCESS] = "process", [KEY_COMM] = "comm",         [KEY_THREAD] = "thread",
+	[KEY_UNIT] = "unit",       [KEY_CGROUP] = "cgroup",     [KEY_CONTAINER] = "container",
+	[KEY_POD] = "pod",         [KEY_CPU] = "cpu",           [KEY_HOST] = "host",
+	[KEY_DSO] = "dso",         [KEY_FUNCTION] = "function", [KEY_ADDRESS] = "address",
+	[KEY_LINE] = "line",       [KEY_EXE] = "exe",
+};
+
+const char *key_name(enum key key)
+{
+	return key_names[key];
+}
+
+bool keys_have(const struct keys *keys, enum key key)
+{
+	for (size_t i = 0; i < keys->n; i++)
+		if (keys->items[i] == key)
+			return true;
+	return false;
+}
+
+void keys_add(struct keys *keys, enum key key)
+{
+	if (!keys_have(keys, key))
+		keys->items[keys->n++] = key;
+}
+
+void keys_replace(struct keys *keys, enum key old, enum key new)
+{
+	struct keys replaced = { 0 };
+
+	for (size_t i = 0; i < keys->n; i++)
+		keys_add(&replaced, keys->items[i] == old ? new : keys->items[i]);
+	*keys = replaced;
+}
+
+void keys_split(const struct keys *keys, struct keys *of_groups, struct keys *of_places)
+{
+	for (size_t i = 0; i < keys->n; i++)
+		keys_add(keys->items[i] < KEY_DSO ? of_groups : of_places, keys->items[i]);
+}
+
+static int key_find(const char *name, struct error *err)
+{
+	static const struct {
+		const char *name;
+		enum key key;
+	} as_in_perf[] = {
+		{ "pid", KEY_PROCESS },     { "tid", KEY_THREAD },   { "sym", KEY_FUNCTION },
+		{ "symbol", KEY_FUNCTION }, { "srcline", KEY_LINE },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(as_in_perf); i++)
+		if (strcasecmp(name, as_in_perf[i].name) == 0)
+			return (int)as_in_perf[i].key;
+	return option_choose(name, key_names, err);
+}
+
+int keys_parse(const char *text, void *field, struct error *err)
+{
+	static const char separators[] = ",; \t\r\n";
+
+	if (!text[strspn(text, separators)])
+		return error_set(err, -EINVAL, "the list is empty");
+
+	while (*(text += strspn(text, separators))) {
+		size_t length = strcspn(text, separators);
+		char name[64];
+
+		(void)snprintf(name, sizeof(name), "%.*s", (int)length, text);
+		int key = key_find(name, err);
+		if (key < 0)
+			return key;
+		keys_add(field, (enum key)key);
+		text += length;
+	}
+	return 0;
+}
+
+enum place_level keys_place_level(const struct keys *keys)
+{
+	if (keys_have(keys, KEY_LINE))
+		return PLACE_LINE;
+	if (keys_have(keys, KEY_ADDRESS))
+		return PLACE_ADDRESS;
+	if (keys_have(keys, KEY_FUNCTION))
+		return PLACE_FUNCTION;
+	return keys_have(keys, KEY_DSO) ? PLACE_DSO : PLACE_NONE;
+}
+
+void labeller_deinit(struct labeller *labeller)
+{
+	array_deinit(&labeller->groups);
+	idmap_deinit(&labeller->groups_on_cpus);
+	array_deinit(&labeller->places);
+}
+
+int labeller_begin(struct labeller *labeller, const struct profile_batch *batch)
+{
+	const struct profile_segment *segment = batch->segment;
+	size_t n_places =
+		labeller->level == PLACE_ADDRESS ? segment->frames.n : segment->functions.n;
+
+	labeller->segment = segment;
+	labeller->is_by_cpu = keys_have(&labeller->keys, KEY_CPU);
+	if (batch->is_new_segment) {
+		labeller->groups.n = labeller->places.n = 0;
+		idmap_deinit(&labeller->groups_on_cpus);
+	}
+	return array_extend(&labeller->groups, segment->threads.n)
+	               ?: array_extend(&labeller->places, n_places);
+}
+
+uint32_t labeller_add_group(struct labeller *labeller, uint32_t thread_id, uint32_t cpu)
+{
+	const struct profile_segment *segment = labeller->segment;
+	const struct profile_thread *thread = &segment->threads.items[thread_id];
+	const struct profile_process *process = &segment->processes.items[thread->process];
+	const struct keys *keys = &labeller->keys;
+	bool by_thread = keys_have(keys, KEY_THREAD);
+	bool by_process = by_thread || keys_have(keys, KEY_PROCESS);
+	struct group group = {
+		.host = by_process || keys_have(keys, KEY_HOST) ? segment->header.host.name : NULL,
+		.comm = by_process || keys_have(keys, KEY_COMM) ? process->comm : NULL,
+		.exe = keys_have(keys, KEY_EXE) ? process->exe : NULL,
+		.thread = by_thread ? thread->name : NULL,
+		.unit = keys_have(keys, KEY_UNIT) ? process->unit : NULL,
+		.cgroup = keys_have(keys, KEY_CGROUP) ? process->cgroup : NULL,
+		.container = keys_have(keys, KEY_CONTAINER) ? process->container : NULL,
+		.pod = keys_have(keys, KEY_POD) ? process->pod : NULL,
+		.start_ns = by_process ? process->start_ns : 0,
+		.pid = by_process ? process->pid : 0,
+		.tid = by_thread ? thread->tid : 0,
+		.cpu = labeller->is_by_cpu ? cpu : 0,
+	};
+	uint32_t id = dictionary_add_group(labeller->dictionary, group);
+
+	if (!labeller->is_by_cpu)
+		labeller->groups.items[thread_id] = id;
+	else if (id && idmap_put(&labeller->groups_on_cpus, idmap_pair(thread_id, cpu), id) < 0)
+		labeller->dictionary->is_out_of_memory = true;
+	return id;
+}
+
+/* Source lines need the file again, and a container's is found through one of its processes. */
+static void note_mapper(struct labeller *labeller, uint32_t place, uint32_t thread)
+{
+	const struct profile_segment *segment = labeller->segment;
+	struct dictionary *dictionary = labeller->dictionary;
+	uintptr_t dso = (uintptr_t)dictionary_place(dictionary, place)->raw_dso;
+	uint32_t pid = segment->processes.items[segment->threads.items[thread].process].pid;
+
+	if (pid != 0 && idmap_put(&dictionary->mappers, dso, pid) < 0)
+		dictionary->is_out_of_memory = true;
+}
+
+uint32_t labeller_place(struct labeller *labeller, uint32_t frame_id, uint32_t thread)
+{
+	const struct profile_segment *segment = labeller->segment;
+	const struct profile_frame *frame = &segment->frames.items[frame_id];
+	uint32_t *id =
+		&labeller->places
+			 .items[labeller->level == PLACE_ADDRESS ? frame_id : frame->function];
+
+	if (*id == 0) {
+		const struct profile_function *function =
+			&segment->functions.items[frame->function];
+		struct place place = place_in_file(&segment->files.items[function->file],
+		                                   function->name, frame->address);
+
+		*id = dictionary_add_place(labeller->dictionary, place, labeller->level);
+		if (labeller->level == PLACE_ADDRESS)
+			note_mapper(labeller, *id, thread);
+	}
+	return *id;
+}

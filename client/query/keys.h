@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What rows can be told apart by, and the labels that a segment's ids get by them. */
+
+#include "client/query/dictionary.h"
+#include "client/query/ids.h"
+#include "common/profile/reader.h"
+
+enum key {
+	/* These make a struct group. */
+	KEY_PROCESS,
+	KEY_COMM,
+	KEY_EXE,
+	KEY_THREAD,
+	KEY_UNIT,
+	KEY_CGROUP,
+	KEY_CONTAINER,
+	KEY_POD,
+	KEY_CPU,
+	KEY_HOST,
+	/* These make a struct place. */
+	KEY_DSO,
+	KEY_FUNCTION,
+	KEY_ADDRESS,
+	KEY_LINE,
+	KEY_N_KEYS
+};
+
+/* Each key at most once, in the order in which the user gave them. A zeroed list is empty. */
+struct keys {
+	enum key items[KEY_N_KEYS];
+	size_t n;
+};
+
+const char *key_name(enum key key);
+
+bool keys_have(const struct keys *keys, enum key key);
+void keys_add(struct keys *keys, enum key key);
+void keys_replace(struct keys *keys, enum key old, enum key new);
+
+/* Adds the keys that make a group to one list, and those that make a place to the other. */
+void keys_split(const struct keys *keys, struct keys *of_groups, struct keys *of_places);
+
+/* An option's parser: adds a list such as "unit,function" to a struct keys. */
+int keys_parse(const char *text, void *field, struct error *err);
+
+/* The finest level that the keys ask for. */
+enum place_level keys_place_level(const struct keys *keys);
+
+/* Remembers, for one segment at a time, what its threads and frames are in the dictionary. */
+struct labeller {
+	struct dictionary *dictionary; /* these three are set by the user */
+	struct keys keys;
+	enum place_level level;
+
+	const struct profile_segment *segment;
+	bool is_by_cpu;
+	struct ids groups; /* by thread */
+	struct idmap groups_on_cpus;
+	struct ids places; /* by frame if the level needs addresses, or else by function */
+};
+
+void labeller_deinit(struct labeller *labeller);
+DEFINE_DEINIT(struct labeller, labeller_deinit);
+
+/* Must see each batch before its rows. Returns 0 or -ENOMEM. */
+int labeller_begin(struct labeller *labeller, const struct profile_batch *batch);
+
+uint32_t labeller_add_group(struct labeller *labeller, uint32_t thread, uint32_t cpu);
+
+/* `thread` is one that ran the frame. */
+uint32_t labeller_place(struct labeller *labeller, uint32_t frame, uint32_t thread);
+
+static inline uint32_t labeller_group(struct labeller *labeller, uint32_t thread, uint32_t cpu)
+{
+	uint32_t group = labeller->is_by_cpu
+	                         ? idmap_get(&labeller->groups_on_cpus, idmap_pair(thread, cpu))
+	                         : labeller->groups.items[thread];
+
+	return group ?: labeller_add_group(labeller, thread, cpu);
+}

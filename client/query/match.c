@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/match.h"
+
+#include <fnmatch.h>
+
+#include "common/owner.h"
+#include "common/text.h"
+
+#define COMM_MAX_BYTES 15 /* the kernel cuts longer names */
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Brackets alone do not make a pattern, or "[kernel]" would be one. */
+static bool is_name(const char *typed, const char *name)
+{
+	return strcmp(typed, name) == 0 ||
+	       (strpbrk(typed, "*?") && fnmatch(typed, name, FNM_NOESCAPE) == 0);
+}
+
+static bool is_comm(const char *typed, const char *name)
+{
+	return is_name(typed, name) || (strlen(name) == COMM_MAX_BYTES && starts_with(typed, name));
+}
+
+/* `name` is a unit, or a cgroup, which also tells the slices and a user's own units. */
+static bool is_unit(const char *typed, const char *name)
+{
+	char unit[NAME_MAX + 1];
+
+	owner_complete_unit(typed, unit);
+	return is_name(typed, name) || is_name(unit, name) || owner_path_has_unit(name, unit);
+}
+
+static bool is_cgroup(const char *typed, const char *name)
+{
+	static const char mount[] = "/sys/fs/cgroup";
+	char path[PATH_MAX];
+
+	if (starts_with(typed, mount))
+		typed += strlen(mount);
+	(void)snprintf(path, sizeof(path), "/%s", typed + strspn(typed, "/"));
+	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+		path[--length] = '\0';
+	return is_name(path, name) || owner_path_is_within(name, path);
+}
+
+static bool is_id(const char *typed, const char *name)
+{
+	return is_name(typed, name) || strncasecmp(name, typed, strlen(typed)) == 0;
+}
+
+static bool is_file(const char *typed, const char *name)
+{
+	return is_name(typed, name) || is_name(typed, basename(name));
+}
+
+static bool match_name(const struct selection *selection, enum name_filter filter, const char *raw)
+{
+	static bool (*const matchers[FILTER_N_NAMES])(const char *, const char *) = {
+		[FILTER_COMM] = is_comm,    [FILTER_UNIT] = is_unit, [FILTER_CGROUP] = is_cgroup,
+		[FILTER_CONTAINER] = is_id, [FILTER_POD] = is_id,    [FILTER_DSO] = is_file,
+	};
+	char shown[TEXT_ESCAPED_SIZE(PROFILE_MAX_STRING_BYTES)];
+
+	if (selection->names[filter].n == 0)
+		return true;
+
+	text_escape_into(raw, strnlen(raw, PROFILE_MAX_STRING_BYTES), shown);
+	ARRAY_FOREACH(typed, &selection->names[filter])
+		if (*raw && (matchers[filter](*typed, raw) || matchers[filter](*typed, shown)))
+			return true;
+	return false;
+}
+
+static bool match_number(const struct number_list *list, uint32_t number)
+{
+	ARRAY_FOREACH(item, list)
+		if (*item == number)
+			return true;
+	return list->n == 0;
+}
+
+bool match_thread(const struct selection *selection, const struct profile_thread *thread,
+                  const struct profile_process *process)
+{
+	return match_number(&selection->pids, process->pid) &&
+	       match_number(&selection->tids, thread->tid) &&
+	       match_name(selection, FILTER_COMM, process->comm) &&
+	       (match_name(selection, FILTER_UNIT, process->unit) ||
+	        match_name(selection, FILTER_UNIT, process->cgroup)) &&
+	       match_name(selection, FILTER_CGROUP, process->cgroup) &&
+	       match_name(selection, FILTER_CONTAINER, process->container) &&
+	       match_name(selection, FILTER_POD, process->pod);
+}
+
+bool match_file(const struct selection *selection, const struct profile_file *file)
+{
+	return match_name(selection, FILTER_DSO, file->path);
+}
+
+bool match_function(const char *typed, const char *name)
+{
+	return is_name(typed, name) || (starts_with(name, typed) && name[strlen(typed)] == '(');
+}
+
+/* Compares what comes before any of the characters in each text's `ends`. */
+static bool starts_alike(const char *a, const char *a_ends, const char *b, const char *b_ends)
+{
+	size_t length = strcspn(a, a_ends);
+
+	return length == strcspn(b, b_ends) && strncasecmp(a, b, length) == 0;
+}
+
+/* Higher is closer; 0 if the event is not meant. */
+static int event_fit(const char *typed, const struct profile_event *event)
+{
+	if (strcasecmp(typed, event->name) == 0)
+		return 4;
+	if (strcasecmp(typed, event->requested) == 0)
+		return 3;
+	if (starts_alike(typed, "@", event->name, "") ||
+	    starts_alike(typed, "@", event->requested, "@"))
+		return 2;
+	return starts_alike(typed, "@", event->name, ":#") ||
+	       starts_alike(typed, "@", event->requested, ":@");
+}
+
+uint32_t match_events(const char *typed, const struct profile_event *events, size_t n_events)
+{
+	uint32_t mask = 0;
+	int best = 1;
+
+	for (size_t i = 0; i < n_events; i++) {
+		int fit = event_fit(typed, &events[i]);
+
+		if (fit > best) {
+			best = fit;
+			mask = 0;
+		}
+		mask |= (uint32_t)(fit == best) << i;
+	}
+	return mask;
+}

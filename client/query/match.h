@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Whether what a user typed means a given thread, file, event or function. */
+
+#include "client/query/selection.h"
+#include "common/profile/reader.h"
+
+/* Names match as they are stored, or as they are shown, with \xNN. */
+bool match_thread(const struct selection *selection, const struct profile_thread *thread,
+                  const struct profile_process *process);
+bool match_file(const struct selection *selection, const struct profile_file *file);
+
+/* The whole name, the name without its parameters, or a pattern with * and ?. */
+bool match_function(const char *typed, const char *name);
+
+/* A bit for each event that `typed` fits best: by name, as requested, or without modifiers. */
+uint32_t match_events(const char *typed, const struct profile_event *events, size_t n_events);

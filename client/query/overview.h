@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What every answer begins with: the session, hosts, range and events, and their totals. Its
+ * strings are the dictionary's.
+ */
+
+#include "client/query/counts.h"
+#include "client/query/coverage.h"
+#include "client/query/dictionary.h"
+#include "client/ratios.h"
+#include "common/error.h"
+
+struct overview_event {
+	struct profile_event event;
+	struct count total;         /* of the selected samples */
+	struct profile_tally tally; /* of the whole session: no filter can judge these */
+	struct coverage coverage;
+	bool is_wait;    /* its values are waits, so its samples say little */
+	bool is_uniform; /* all its samples in one segment have the same value */
+};
+
+struct overview {
+	const char *session;
+	ARRAY(struct profile_host) hosts;
+	struct overview_event events[PROFILE_MAX_EVENTS]; /* matched by name across inputs */
+	size_t n_events;
+
+	struct profile_range range; /* what the answer is about */
+	uint64_t covered_ns;        /* how much of that was sampled, on any host */
+	uint64_t stacks[STACK_N_STATES];
+	uint64_t n_merged; /* samples that come from merged rows */
+};
+
+void overview_deinit(struct overview *overview);
+
+/* These take raw strings, and return the index of the host or event, or a negative errno. */
+int overview_add_host(struct overview *overview, struct dictionary *dictionary,
+                      const struct profile_host *host, struct error *err);
+int overview_add_event(struct overview *overview, struct dictionary *dictionary,
+                       const struct profile_event *event, struct error *err);
+
+void overview_add_tally(struct overview_event *event, const struct profile_tally *tally);
+
+static inline bool overview_runs(const struct overview *overview, size_t event)
+{
+	return event < overview->n_events &&
+	       overview->events[event].event.status != EVENT_UNSUPPORTED;
+}
+
+/* The event that rows are ranked by: the first that runs, or else 0. */
+size_t overview_first_event(const struct overview *overview);
+
+/* The share of the time for which a multiplexed event had a counter; otherwise 1. */
+double overview_running_fraction(const struct overview_event *event);
+
+/* What a value would have been, had its event had a counter all the time. */
+double overview_scale(const struct overview_event *event, uint64_t value);
+
+/* The usual ratio that has this event above the line, if the other one runs too. */
+bool overview_find_ratio(const struct overview *overview, size_t event, struct ratio *ret);
+
+/* A scaled value per second; for time, seconds per second. NAN if nothing was covered. */
+double overview_rate(const struct overview_event *event, uint64_t value, uint64_t covered_ns);
+
+/* What that counts: "CPUs", "threads" or "per second". */
+const char *overview_rate_unit(const struct overview_event *event);

@@ -1,0 +1,396 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/query.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "client/moment.h"
+#include "client/query/match.h"
+#include "common/folders.h"
+#include "common/tables/layout.h"
+
+void query_free(struct query *query)
+{
+	if (!query)
+		return;
+	profile_reader_free(query->reader);
+	fd_close(&query->input_fd);
+	filter_deinit(&query->filter);
+	array_deinit(&query->coverage);
+	overview_deinit(&query->overview);
+	dictionary_deinit(&query->dictionary);
+	warnings_deinit(&query->warnings);
+	catalog_segments_deinit(&query->segments);
+	source_deinit(&query->source);
+	free(query->searches);
+	free(query);
+}
+
+static bool is_pipe(const char *path)
+{
+	return strcmp(path, "-") == 0;
+}
+
+/* Files are opened one at a time, but a missing one is reported before any is read. */
+static int measure_inputs(struct query *query, struct error *err)
+{
+	bool is_known = true;
+
+	ARRAY_FOREACH(path, &query->selection->inputs) {
+		struct stat status;
+
+		if (is_pipe(*path) && isatty(STDIN_FILENO))
+			return error_set(err, -ENOTTY,
+			                 "standard input is a terminal, not a profile");
+		if ((is_pipe(*path) ? fstat(STDIN_FILENO, &status) : stat(*path, &status)) < 0)
+			return error_system(err, error_last(), "cannot read %s", *path);
+		is_known &= S_ISREG(status.st_mode);
+		query->total_bytes += (uint64_t)status.st_size;
+	}
+	if (!is_known)
+		query->total_bytes = 0;
+	return 0;
+}
+
+static int open_session(struct query *query, struct error *err)
+{
+	struct source *source = &query->source;
+
+	int r = source_open(source, query->selection, err);
+	if (r < 0)
+		return r;
+	query->overview.session = dictionary_text(&query->dictionary, source->session);
+
+	if (source_is_window(source, query->selection)) {
+		query->range.until_ns = clock_read(CLOCK_REALTIME);
+		query->range.since_ns = query->range.until_ns -
+		                        MIN(LAYOUT_WINDOW_SEC * NS_PER_SEC, query->range.until_ns);
+	}
+	return 0;
+}
+
+int query_open(const struct selection *selection, struct query **ret, struct error *err)
+{
+	CLEANUP(query_free) struct query *query = malloc(sizeof(*query));
+	if (!query)
+		return error_no_memory(err);
+
+	*query = (struct query){
+		.selection = selection,
+		.range.since_ns = selection->has_since ? selection->range.since_ns : 0,
+		.range.until_ns = selection->has_until ? selection->range.until_ns : UINT64_MAX,
+		.segments.stored_extent = PROFILE_NO_TIME,
+		.overview.session = "",
+		.filter.selection = selection,
+		.input_fd = -1,
+		.extent = PROFILE_NO_TIME,
+		.searches = calloc(selection->events.n + 1, sizeof(*query->searches)),
+	};
+	if (!query->searches)
+		return error_no_memory(err);
+	for (size_t i = 0; i < selection->events.n; i++)
+		query->searches[i].nearest.typed = selection->events.items[i];
+
+	int r = selection->inputs.n > 0 ? measure_inputs(query, err) : open_session(query, err);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(query);
+	return 0;
+}
+
+/* Not done by query_open(), since the shared tables may answer instead. */
+static int open_segments(struct query *query, struct error *err)
+{
+	const struct source *source = &query->source;
+
+	int r = catalog_open_segments(folders_state(), source->session, query->range,
+	                              &query->segments, err);
+	if (r < 0 && !(r == -ENOENT && *source->store_failure.message))
+		return r;
+	query->total_bytes = query->segments.size_bytes;
+
+	if (*source->store_failure.message)
+		warnings_add(&query->warnings, "recent samples are not being stored: %s",
+		             source->store_failure.message);
+	if (source->connection)
+		return 0;
+
+	if (query->segments.n == 0 && source_is_window(source, query->selection))
+		return error_set(err, CONNECTION_NO_DAEMON, "%s%s", source->absence.message,
+		                 query->segments.n_stored ? " (--since reads what it has stored)"
+		                                          : "");
+	warnings_add(&query->warnings, "profd does not answer; reading what it has stored");
+	return 0;
+}
+
+/* Returns 1 with the next file, or 0 if there is none. */
+static int next_source(struct query *query, struct profile_source *ret, struct error *err)
+{
+	const struct option_list *inputs = &query->selection->inputs;
+	size_t index = query->n_opened++;
+
+	if (inputs->n == 0) {
+		int r = index == 0 ? open_segments(query, err) : 0;
+
+		if (r < 0 || index >= query->segments.n)
+			return r;
+		*ret = query->segments.items[index].source;
+		return 1;
+	}
+
+	fd_close(&query->input_fd);
+	if (index >= inputs->n)
+		return 0;
+
+	const char *path = inputs->items[index];
+	if (is_pipe(path)) {
+		*ret = (struct profile_source){ .fd = STDIN_FILENO, .name = "standard input" };
+		return 1;
+	}
+	query->input_fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (query->input_fd < 0)
+		return error_system(err, error_last(), "cannot read %s", path);
+	*ret = (struct profile_source){ .fd = query->input_fd, .name = path };
+	return 1;
+}
+
+static int next_batch(struct query *query, struct profile_batch *ret, struct error *err)
+{
+	for (;;) {
+		struct profile_source source;
+		int r;
+
+		if (query->reader) {
+			r = profile_reader_next(query->reader, ret, err);
+			if (r != 0)
+				return r;
+			query->done_bytes += profile_reader_position(query->reader);
+			profile_reader_free(TAKE_PTR(query->reader));
+		}
+
+		r = next_source(query, &source, err);
+		if (r <= 0)
+			return r;
+		r = profile_reader_new(&source, query->range, &query->warnings, &query->reader,
+		                       err);
+		if (r < 0)
+			return r;
+	}
+}
+
+static uint32_t choose_events(struct query *query, const struct profile_header *header)
+{
+	uint32_t mask = query->selection->events.n == 0 ? UINT32_MAX : 0;
+
+	for (size_t i = 0; i < query->selection->events.n; i++) {
+		struct event_search *search = &query->searches[i];
+		uint32_t found =
+			match_events(search->nearest.typed, header->events, header->n_events);
+
+		mask |= found;
+		search->is_found |= found != 0;
+		for (size_t j = 0; j < header->n_events && !search->is_found; j++)
+			text_nearest_offer(&search->nearest, header->events[j].name);
+	}
+	return mask;
+}
+
+static void follow_run(struct query *query, struct query_run run)
+{
+	if (run.session == query->run.session && run.host == query->run.host &&
+	    run.input == query->run.input)
+		return;
+	query->run = run;
+	coverage_begin_run(&query->coverage);
+	for (size_t i = 0; i < query->overview.n_events; i++)
+		coverage_begin_run(&query->overview.events[i].coverage);
+}
+
+static int begin_segment(struct query *query, const struct profile_header *header,
+                         struct error *err)
+{
+	struct overview *overview = &query->overview;
+	struct query_run run = {
+		.session = dictionary_text(&query->dictionary, header->session),
+		.host = overview_add_host(overview, &query->dictionary, &header->host, err),
+		.input = query->selection->inputs.n > 0 ? query->n_opened : 0,
+	};
+	int r = run.host;
+
+	follow_run(query, run);
+	if (!*overview->session)
+		overview->session = run.session;
+
+	query->event_mask = choose_events(query, header);
+	for (size_t i = 0; r >= 0 && i < header->n_events; i++) {
+		if (query->event_mask >> i & 1)
+			r = overview_add_event(overview, &query->dictionary, &header->events[i],
+			                       err);
+		query->events[i] = (uint8_t)r;
+	}
+	return MIN(r, 0);
+}
+
+static int count_interval(struct query *query, const struct profile_header *header,
+                          const struct profile_interval *interval)
+{
+	struct profile_range range = { interval->start_ns, interval->end_ns };
+
+	for (size_t i = 0; i < header->n_events; i++) {
+		if (!(query->event_mask >> i & 1) || header->events[i].status == EVENT_UNSUPPORTED)
+			continue;
+
+		struct overview_event *event = &query->overview.events[query->events[i]];
+		overview_add_tally(event, &interval->tallies[i]);
+		if (coverage_add(&event->coverage, range) < 0)
+			return -ENOMEM;
+	}
+	return coverage_add(&query->coverage, range);
+}
+
+static int count_batch(struct query *query, const struct profile_batch *batch)
+{
+	struct overview *overview = &query->overview;
+
+	profile_range_include(&query->extent, batch->extent);
+	for (size_t i = 0; i < batch->n_samples; i++) {
+		const struct profile_sample *sample = &batch->samples[i];
+
+		count_add(&overview->events[query_event(query, sample)].total,
+		          query_count(query, sample));
+		overview->stacks[sample->state] += sample->count;
+		overview->n_merged += sample->span_ns != 0 ? sample->count : 0;
+	}
+	for (size_t i = 0; i < batch->n_intervals; i++)
+		if (count_interval(query, &batch->segment->header, &batch->intervals[i]) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* The ends that were asked for, or else those of the data, widened to whole merged rows. */
+static void settle_range(struct query *query)
+{
+	const struct selection *selection = query->selection;
+	struct profile_range asked = query->range, range = query->extent;
+
+	if (profile_range_is_empty(range)) {
+		uint64_t now_ns = clock_read(CLOCK_REALTIME);
+
+		range.until_ns =
+			asked.until_ns < UINT64_MAX ? asked.until_ns : MAX(now_ns, asked.since_ns);
+		range.since_ns = asked.since_ns ?: range.until_ns;
+	}
+	if (selection->has_since)
+		range.since_ns = MIN(range.since_ns, asked.since_ns);
+	if (selection->has_until)
+		range.until_ns = MAX(range.until_ns, asked.until_ns);
+	query->overview.range = range;
+
+	if (range.since_ns < asked.since_ns || range.until_ns > asked.until_ns)
+		warnings_add(&query->warnings,
+		             "merged history cannot be cut there: the answer covers %s to %s",
+		             moment_local(range.since_ns).text, moment_local(range.until_ns).text);
+}
+
+static int finish(struct query *query, struct error *err)
+{
+	struct overview *overview = &query->overview;
+
+	if (query->progress)
+		progress_clear(query->progress);
+	if (query->dictionary.is_out_of_memory)
+		return error_no_memory(err);
+
+	for (size_t i = 0; i < query->selection->events.n; i++) {
+		const struct text_nearest *nearest = &query->searches[i].nearest;
+
+		if (!query->searches[i].is_found && *nearest->name)
+			return error_set(err, QUERY_NO_SUCH_EVENT,
+			                 "the data holds no event '%s'; did you mean '%s'?",
+			                 nearest->typed, nearest->name);
+	}
+
+	coverage_finish(&query->coverage);
+	overview->covered_ns = coverage_total_ns(&query->coverage);
+	for (size_t i = 0; i < overview->n_events; i++)
+		coverage_finish(&overview->events[i].coverage);
+	settle_range(query);
+
+	if (query->filter.n_unjudged > 0)
+		warnings_add(&query->warnings,
+		             "merged history has no threads or CPUs, so --tid and --cpus leave out "
+		             "%" PRIu64 " samples of it",
+		             query->filter.n_unjudged);
+	return 0;
+}
+
+int query_next(struct query *query, struct profile_batch *ret, struct error *err)
+{
+	struct profile_batch batch;
+
+	int r = next_batch(query, &batch, err);
+	if (r <= 0)
+		return r < 0 ? r : finish(query, err);
+
+	if (query->progress)
+		progress_update(query->progress,
+		                query->done_bytes + profile_reader_position(query->reader),
+		                query->total_bytes);
+
+	r = batch.is_new_segment ? begin_segment(query, &batch.segment->header, err) : 0;
+	if (r < 0)
+		return r;
+	if (filter_apply(&query->filter, query->event_mask, &batch) < 0 ||
+	    count_batch(query, &batch) < 0 || query->dictionary.is_out_of_memory)
+		return error_no_memory(err);
+	*ret = batch;
+	return 1;
+}
+
+int query_single_event(const struct query *query, struct error *err)
+{
+	size_t index = overview_first_event(&query->overview);
+	const struct profile_event *event = &query->overview.events[index].event;
+
+	if (query->overview.n_events > 0 && !overview_runs(&query->overview, index))
+		return error_set(err, -EOPNOTSUPP, "%s was not sampled: %s", event->name,
+		                 event->reason);
+	return (int)index;
+}
+
+static void explain_no_data(const struct query *query, struct error *why)
+{
+	struct profile_range stored = query->segments.stored_extent;
+
+	if (query->range.since_ns == 0 && query->range.until_ns == UINT64_MAX)
+		error_format(why, "no data has been recorded");
+	else if (profile_range_is_empty(stored))
+		error_format(why, "no data for that time");
+	else
+		error_format(why, "no data for that time; session %s has data from %s to %s",
+		             query->source.session, moment_local(stored.since_ns).text,
+		             moment_local(stored.until_ns).text);
+}
+
+bool query_is_empty(const struct query *query, struct error *ret_why)
+{
+	const struct overview *overview = &query->overview;
+	uint64_t n_left_out = query->filter.n_dropped + query->filter.n_unjudged, n_idle = 0;
+
+	for (size_t i = 0; i < overview->n_events; i++) {
+		if (!count_is_zero(overview->events[i].total))
+			return false;
+		n_idle += overview->events[i].tally.n_idle;
+	}
+
+	if (n_left_out > 0)
+		error_format(ret_why, "nothing matched the filters, among %" PRIu64 " samples",
+		             n_left_out);
+	else if (overview->covered_ns == 0)
+		explain_no_data(query, ret_why);
+	else if (query_single_event(query, ret_why) >= 0)
+		error_format(ret_why, "no samples were taken in that time%s",
+		             n_idle > 0 ? ", but for those of idle CPUs" : "");
+	return true;
+}

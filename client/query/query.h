@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * One pass over the rows that a selection wants, from a session's segments or from files. It keeps
+ * no rows, prints nothing unless it is given a `progress`, and never exits.
+ *
+ *	while ((r = query_next(query, &batch, err)) > 0)
+ *		for (size_t i = 0; i < batch.n_samples; i++)
+ *			... query_event(query, &batch.samples[i]) ...
+ *
+ * A batch's ids are those of its own segment. A user keeps arrays from them to the dictionary's,
+ * fills those on demand and empties them at each new segment, so that a sample costs no hashing of
+ * names. calltree.h, summary.h and timeline.h are such users, and most commands want one of them.
+ */
+
+#include "client/progress.h"
+#include "client/query/filter.h"
+#include "client/query/overview.h"
+#include "client/query/source.h"
+#include "common/text.h"
+
+/* --events names an event that the data does not hold. It is wrong usage. */
+#define QUERY_NO_SUCH_EVENT (-ENOMSG)
+
+struct query {
+	const struct selection *selection;
+	struct progress *progress; /* or NULL */
+	struct source source;      /* closed when files are read */
+	struct catalog_segments segments;
+	struct profile_range range; /* as asked, with the defaults filled in */
+
+	struct dictionary dictionary;
+	struct overview overview; /* whole once query_next() has returned 0 */
+	struct warnings warnings; /* for the user, even after a failure */
+
+	/* Of the segment of the latest batch. */
+	uint32_t event_mask;
+	uint8_t events[PROFILE_MAX_EVENTS]; /* the overview's index of each event in the mask */
+
+	/* The rest is private. */
+	struct filter filter;
+	struct profile_reader *reader;
+	int input_fd;
+	size_t n_opened;
+	uint64_t done_bytes;
+	uint64_t total_bytes; /* 0 if unknown */
+	struct profile_range extent;
+	struct coverage coverage;
+	struct query_run {
+		const char *session;
+		int host;
+		size_t input;
+	} run;
+	struct event_search {
+		bool is_found;
+		struct text_nearest nearest;
+	} * searches; /* one for each item of --events */
+};
+
+/* Borrows the selection. Fails if there is nothing to read, or the user may not read it. */
+int query_open(const struct selection *selection, struct query **ret, struct error *err);
+void query_free(struct query *query);
+DEFINE_CLEANUP(struct query *, query_free);
+
+/* Returns 1 with a batch of selected rows, which lasts until the next call, or 0 at the end. */
+int query_next(struct query *query, struct profile_batch *ret, struct error *err);
+
+/* Whether the pass selected no sample, and then why, in words for the user. */
+bool query_is_empty(const struct query *query, struct error *ret_why);
+
+/* For outputs that hold one event: the first that runs. Fails if there are events, and none does.
+ */
+int query_single_event(const struct query *query, struct error *err);
+
+static inline size_t query_event(const struct query *query, const struct profile_sample *sample)
+{
+	return query->events[sample->event];
+}
+
+static inline struct count query_count(const struct query *query,
+                                       const struct profile_sample *sample)
+{
+	double value = (double)sample->value, n = (double)sample->count;
+	struct count count = { sample->count, sample->value, value * value };
+
+	/*
+	 * Merging forgets how a row's value was spread over its samples. Where they can differ,
+	 * take the mean over all ways to spread it.
+	 */
+	if (sample->count > 1)
+		count.squares /= query->overview.events[query_event(query, sample)].is_uniform
+		                         ? n
+		                         : (n + 1) / 2;
+	return count;
+}

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/selection.h"
+
+#include <ctype.h>
+
+#include "client/moment.h"
+#include "common/clock.h"
+#include "common/parse.h"
+#include "common/profile/catalog.h"
+
+#define SEPARATORS ",; \t\r\n"
+
+void name_list_deinit(struct name_list *list)
+{
+	ARRAY_FOREACH(name, list)
+		free(*name);
+	array_deinit(list);
+}
+
+static int name_list_add(struct name_list *list, const char *text, size_t length, struct error *err)
+{
+	if (length == 0)
+		return 0;
+
+	char *name = strndup(text, length);
+	if (!name || array_push(list, name) < 0) {
+		free(name);
+		return error_no_memory(err);
+	}
+	return 0;
+}
+
+/* A name may itself hold commas or end in a space, so the whole text counts beside its items. */
+static int parse_names(const char *text, void *field, struct error *err)
+{
+	if (!*text)
+		return error_set(err, -EINVAL, "the list is empty");
+
+	int r = name_list_add(field, text, strlen(text), err);
+	while (r == 0 && *text) {
+		text += strspn(text, ", \t");
+
+		size_t length = strcspn(text, ","), kept = length;
+		while (kept > 0 && isspace((unsigned char)text[kept - 1]))
+			kept--;
+		r = name_list_add(field, text, kept, err);
+		text += length;
+	}
+	return r;
+}
+
+/* Commas between the slashes of pmu/term,term/ do not separate; mem:ADDRESS/LENGTH has no pair. */
+static size_t event_length(const char *text)
+{
+	size_t length = strcspn(text, SEPARATORS "{}/");
+	const char *closing = text[length] == '/' ? strchr(text + length + 1, '/') : NULL;
+
+	if (closing && strncasecmp(text, "mem:", 4) != 0)
+		length = (size_t)(closing - text);
+	return length + strcspn(text + length, SEPARATORS "{}");
+}
+
+static int parse_events(const char *text, void *field, struct error *err)
+{
+	struct name_list *list = field;
+	size_t n_before = list->n;
+
+	while (*(text += strspn(text, SEPARATORS "{}"))) {
+		size_t length = event_length(text);
+		int r = name_list_add(list, text, length, err);
+
+		if (r < 0)
+			return r;
+		text += length;
+	}
+	return list->n > n_before ? 0 : error_set(err, -EINVAL, "the list is empty");
+}
+
+static int parse_numbers(const char *text, void *field, struct error *err)
+{
+	struct number_list *list = field;
+	size_t n_before = list->n;
+
+	while (*(text += strspn(text, SEPARATORS))) {
+		size_t length = strcspn(text, SEPARATORS);
+		CLEANUP_FREE char *item = strndup(text, length);
+		uint64_t number;
+
+		int r = item ? parse_number(item, 0, UINT32_MAX, &number, err)
+		             : error_no_memory(err);
+		if (r < 0)
+			return r;
+		if (array_push(list, (uint32_t)number) < 0)
+			return error_no_memory(err);
+		text += length;
+	}
+	return list->n > n_before ? 0 : error_set(err, -EINVAL, "the list is empty");
+}
+
+static int parse_cpus(const char *text, void *field, struct error *err)
+{
+	struct selection *selection = field;
+	struct cpuset cpus;
+
+	int r = cpuset_parse(text, &cpus, err);
+	if (r < 0)
+		return r;
+	if (cpuset_count(&cpus) == 0)
+		return error_set(err, -EINVAL, "the list is empty");
+	CPUSET_FOREACH(cpu, &cpus)
+		cpuset_add(&selection->cpus, cpu);
+	selection->has_cpus = true;
+	return 0;
+}
+
+static int parse_session(const char *text, void *field, struct error *err)
+{
+	*(const char **)field = text;
+	return catalog_check_name(text, err);
+}
+
+int selection_parse_time(struct selection *selection, const char *text, uint64_t *ret_wall_ns,
+                         struct error *err)
+{
+	if (selection->now_wall_ns == 0)
+		selection->now_wall_ns = clock_read(CLOCK_REALTIME);
+	return moment_parse(text, selection->now_wall_ns, ret_wall_ns, err);
+}
+
+static int parse_since(const char *text, void *field, struct error *err)
+{
+	struct selection *selection = field;
+
+	selection->has_since = true;
+	return selection_parse_time(selection, text, &selection->range.since_ns, err);
+}
+
+static int parse_until(const char *text, void *field, struct error *err)
+{
+	struct selection *selection = field;
+
+	selection->has_until = true;
+	return selection_parse_time(selection, text, &selection->range.until_ns, err);
+}
+
+#define FIELD(member) offsetof(struct selection, member)
+
+const struct option_spec selection_options[] = {
+	{ "session", 0, "NAME", "Read this session", parse_session, FIELD(session) },
+	{ "input", 'i', "FILE", "Read a file instead (-: a pipe); may be repeated", option_append,
+	  FIELD(inputs) },
+	{ "since", 0, "TIME",
+	  "From then on: 5m, 03:12, 'yesterday 03:12',\n'2026-12-25 03:12', @UNIXTIME", parse_since,
+	  0 },
+	{ "until", 0, "TIME", "Up to then", parse_until, 0 },
+	{ "events|event", 'e', "LIST", "Only these events, by name or as requested", parse_events,
+	  FIELD(events) },
+	{ "pid", 'p', "LIST", "Only these processes", parse_numbers, FIELD(pids) },
+	{ "tid", 't', "LIST", "Only these threads", parse_numbers, FIELD(tids) },
+	{ "comm", 0, "LIST",
+	  "Only processes of these names; * and ? match any text,\nhere and below", parse_names,
+	  FIELD(names[FILTER_COMM]) },
+	{ "unit", 0, "LIST", "Only these systemd units", parse_names, FIELD(names[FILTER_UNIT]) },
+	{ "cgroup", 0, "LIST", "Only these cgroups, and all below them", parse_names,
+	  FIELD(names[FILTER_CGROUP]) },
+	{ "container", 0, "LIST", "Only containers whose ids start like these", parse_names,
+	  FIELD(names[FILTER_CONTAINER]) },
+	{ "pod", 0, "LIST", "Only Kubernetes pods whose UIDs start like these", parse_names,
+	  FIELD(names[FILTER_POD]) },
+	{ "dso", 0, "LIST", "Only samples taken in these files, by path or name", parse_names,
+	  FIELD(names[FILTER_DSO]) },
+	{ "cpus", 'C', "LIST", "Only these CPUs, as in 0-3,8", parse_cpus, 0 },
+	{ 0 },
+};
+
+int selection_check(const struct selection *selection, struct error *err)
+{
+	size_t n_pipes = 0;
+
+	if (selection->session && selection->inputs.n > 0)
+		return error_set(err, -EINVAL, "give either --session or --input, not both");
+
+	ARRAY_FOREACH(input, &selection->inputs)
+		n_pipes += strcmp(*input, "-") == 0;
+	if (n_pipes > 1)
+		return error_set(err, -EINVAL, "standard input can be read only once");
+
+	if (selection->has_since && selection->has_until &&
+	    selection->range.since_ns > selection->range.until_ns)
+		return error_set(err, -EINVAL, "the range starts (%s) after it ends (%s)",
+		                 moment_local(selection->range.since_ns).text,
+		                 moment_local(selection->range.until_ns).text);
+	return 0;
+}
+
+bool selection_filters_rows(const struct selection *selection)
+{
+	for (size_t i = 0; i < FILTER_N_NAMES; i++)
+		if (selection->names[i].n > 0)
+			return true;
+	return selection->pids.n > 0 || selection->tids.n > 0 || selection->has_cpus;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What a reader asks for: where to read, for what time, and which samples. */
+
+#include "client/options.h"
+#include "common/cpuset.h"
+#include "common/profile/rows.h"
+
+/* The filters that take names. A sample must match one item of each list that has any. */
+enum name_filter {
+	FILTER_COMM,
+	FILTER_UNIT,
+	FILTER_CGROUP,
+	FILTER_CONTAINER,
+	FILTER_POD,
+	FILTER_DSO,
+	FILTER_N_NAMES
+};
+
+struct name_list {
+	ARRAY_MEMBERS(char *);
+};
+
+void name_list_deinit(struct name_list *list);
+
+struct number_list {
+	ARRAY_MEMBERS(uint32_t);
+};
+
+/* A zeroed one selects the default range of the default session. */
+struct selection {
+	const char *session;
+	struct option_list inputs;
+
+	uint64_t now_wall_ns; /* what relative times count from; 0 until one is needed */
+	bool has_since;
+	bool has_until;
+	struct profile_range range;
+	bool is_whole_by_default; /* even for the session `default` */
+
+	struct name_list events;
+	struct name_list names[FILTER_N_NAMES];
+	struct number_list pids;
+	struct number_list tids;
+	bool has_cpus;
+	struct cpuset cpus;
+};
+
+static inline void selection_deinit(struct selection *selection)
+{
+	array_deinit(&selection->inputs);
+	name_list_deinit(&selection->events);
+	for (size_t i = 0; i < FILTER_N_NAMES; i++)
+		name_list_deinit(&selection->names[i]);
+	array_deinit(&selection->pids);
+	array_deinit(&selection->tids);
+}
+DEFINE_DEINIT(struct selection, selection_deinit);
+
+/* Fills a struct selection, which borrows the texts of --session and --input. */
+extern const struct option_spec selection_options[];
+
+/* Fails with -EINVAL if the options contradict each other. */
+int selection_check(const struct selection *selection, struct error *err);
+
+/* Parses a time. All the times of one selection count from the same present. */
+int selection_parse_time(struct selection *selection, const char *text, uint64_t *ret_wall_ns,
+                         struct error *err);
+
+/* Whether any filter but --events is set. */
+bool selection_filters_rows(const struct selection *selection);

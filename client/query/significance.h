@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Whether two rates differ by more than sampling explains. docs/reading.md gives the method. */
+
+#include "client/query/counts.h"
+
+/* The chance, at most, that noise alone makes anything in one comparison significant. */
+#define SIGNIFICANCE_LEVEL 0.01
+
+/* One side of a test. */
+struct observation {
+	struct count count;
+	double exposure; /* for how long it was sampled, in any unit */
+	double weight;   /* of a typical sample on this side; above 0 */
+};
+
+/* The value that a sample has, on average over the value. 0 if there are no samples. */
+static inline double significance_weight(struct count count)
+{
+	return count.value > 0 ? count.squares / (double)count.value : 0;
+}
+
+/* The chance of a difference this large, in either direction, if the rates are equal. */
+double significance_test(struct observation before, struct observation after);

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/source.h"
+
+#include "common/folders.h"
+#include "common/text.h"
+
+#define RECENT_MS (UINT64_C(10) * 60 * 1000)
+
+void source_deinit(struct source *source)
+{
+	connection_free(TAKE_PTR(source->connection));
+}
+
+static int add_sessions(struct catalog_sessions *sessions, json_object *status, struct error *err)
+{
+	JSON_FOREACH(item, json_get(status, "sessions")) {
+		struct catalog_session session = {
+			.is_running = strcmp(json_get_text(item, "state"), "running") == 0,
+			.is_named = json_get_bool(item, "named"),
+			.started_ms = json_get_u64(item, "started_ms"),
+			.stopped_ms = json_get_u64(item, "stopped_ms"),
+		};
+
+		(void)snprintf(session.name, sizeof(session.name), "%s",
+		               json_get_text(item, "name"));
+		if (array_push(sessions, session) < 0)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static int list_live_sessions(struct source *source, struct catalog_sessions *sessions,
+                              struct error *err)
+{
+	CLEANUP_JSON json_object *status = NULL;
+
+	int r = connection_call(source->connection, "Flush", NULL, NULL, err);
+	if (r == VARLINK_FAILED)
+		source->store_failure = *err;
+	else if (r < 0)
+		return r;
+
+	r = connection_call(source->connection, "Status", NULL, &status, err);
+	if (r < 0)
+		return r;
+	if (json_get(json_get(status, "store"), "error"))
+		error_format(&source->store_failure, "%s",
+		             json_get_text(json_get(status, "store"), "error"));
+
+	return add_sessions(sessions, status, err);
+}
+
+/* Without profd, a session that was running stopped where its data ends. */
+static int list_stored_sessions(struct catalog_sessions *sessions, struct error *err)
+{
+	int r = catalog_list_sessions(folders_state(), sessions, err);
+	if (r < 0)
+		return r;
+
+	ARRAY_FOREACH(session, sessions) {
+		CLEANUP(catalog_segments_deinit) struct catalog_segments segments = { 0 };
+
+		if (session->is_running && !session->is_named &&
+		    catalog_open_segments(folders_state(), session->name, PROFILE_NO_TIME,
+		                          &segments, NULL) == 0)
+			session->stopped_ms = segments.stored_extent.until_ns / NS_PER_MS;
+		session->is_running = false;
+	}
+	return 0;
+}
+
+static int list_sessions(struct source *source, struct catalog_sessions *sessions,
+                         struct error *err)
+{
+	int r = connection_open_service(&source->connection, &source->absence);
+	if (r == 0)
+		r = list_live_sessions(source, sessions, &source->absence);
+	if (r == 0)
+		return 0;
+	if (r == VARLINK_PERMISSION_DENIED || r == -ENOMEM)
+		return error_set(err, r, "%s", source->absence.message);
+
+	source_deinit(source);
+	catalog_sessions_deinit(sessions);
+	int stored = list_stored_sessions(sessions, err);
+	if (stored == 0 && sessions->n == 0)
+		return error_set(err, r, "%s", source->absence.message);
+	return stored;
+}
+
+static const char *guess_session(const struct catalog_sessions *sessions,
+                                 const struct selection *selection)
+{
+	uint64_t now_ms = clock_read(CLOCK_REALTIME) / NS_PER_MS;
+	const struct catalog_session *newest = NULL;
+
+	ARRAY_FOREACH(session, sessions) {
+		bool is_recent = session->is_running || session->stopped_ms + RECENT_MS > now_ms;
+
+		if (is_recent && !session->is_named &&
+		    strcmp(session->name, SOURCE_DEFAULT_SESSION) != 0 &&
+		    (!newest || session->started_ms >= newest->started_ms))
+			newest = session;
+	}
+	if (!newest ||
+	    (selection->has_since && selection->range.since_ns / NS_PER_MS < newest->started_ms) ||
+	    (selection->has_until && selection->range.until_ns / NS_PER_MS < newest->started_ms))
+		return SOURCE_DEFAULT_SESSION;
+	return newest->name;
+}
+
+int source_open(struct source *source, const struct selection *selection, struct error *err)
+{
+	CLEANUP(catalog_sessions_deinit) struct catalog_sessions sessions = { 0 };
+	const char *name = selection->session ?: getenv("PROFD_SESSION");
+
+	int r = list_sessions(source, &sessions, err);
+	if (r < 0)
+		return r;
+
+	if (!name || !*name) {
+		name = guess_session(&sessions, selection);
+		source->is_guessed = strcmp(name, SOURCE_DEFAULT_SESSION) != 0;
+	}
+
+	struct text_nearest nearest = { .typed = name };
+	ARRAY_FOREACH(session, &sessions) {
+		if (strcmp(session->name, name) == 0) {
+			memcpy(source->session, session->name, sizeof(source->session));
+			source->is_running = session->is_running;
+			return 0;
+		}
+		text_nearest_offer(&nearest, session->name);
+	}
+	if (sessions.n == 0)
+		return error_set(err, VARLINK_NO_SUCH_SESSION, "there is no session '%s'", name);
+	return error_set(err, VARLINK_NO_SUCH_SESSION,
+	                 "there is no session '%s'; did you mean '%s'?", name, nearest.name);
+}
+
+bool source_is_window(const struct source *source, const struct selection *selection)
+{
+	return strcmp(source->session, SOURCE_DEFAULT_SESSION) == 0 && !selection->has_since &&
+	       !selection->has_until && !selection->is_whole_by_default;
+}
+
+int source_guess(json_object *status, char ret[static CATALOG_MAX_NAME_BYTES + 1],
+                 struct error *err)
+{
+	CLEANUP(catalog_sessions_deinit) struct catalog_sessions sessions = { 0 };
+
+	int r = add_sessions(&sessions, status, err);
+	if (r == 0)
+		(void)snprintf(ret, CATALOG_MAX_NAME_BYTES + 1, "%s",
+		               guess_session(&sessions, &(struct selection){ 0 }));
+	return r;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Decides which session a selection means, and brings its data up to date if profd is running.
+ * When it is not, the state folder answers alone.
+ */
+
+#include "client/connection.h"
+#include "client/query/selection.h"
+#include "common/profile/catalog.h"
+
+#define SOURCE_DEFAULT_SESSION "default"
+
+/* A zeroed one is closed. */
+struct source {
+	char session[CATALOG_MAX_NAME_BYTES + 1];
+	bool is_guessed; /* nobody named it and it is not `default`, so the user should be told */
+	bool is_running;
+	struct connection *connection; /* NULL if profd does not answer */
+	struct error absence;          /* and then, why not */
+	struct error store_failure;    /* why nothing is being stored at present, or "" */
+};
+
+/* Fails if the session does not exist, or the user may not read it. */
+int source_open(struct source *source, const struct selection *selection, struct error *err);
+void source_deinit(struct source *source);
+DEFINE_DEINIT(struct source, source_deinit);
+
+/* Whether the selection means the session's rolling window. */
+bool source_is_window(const struct source *source, const struct selection *selection);
+
+/* The session that is meant when neither an option nor PROFD_SESSION names one, by Status's reply.
+ */
+int source_guess(json_object *status, char ret[static CATALOG_MAX_NAME_BYTES + 1],
+                 struct error *err);

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/summary.h"
+
+#include "common/folders.h"
+#include "common/tables/reader.h"
+
+void summary_table_deinit(struct summary_table *table)
+{
+	array_deinit(&table->keys);
+	idmap_deinit(&table->indexes);
+	counts_deinit(&table->counts);
+}
+
+void summary_deinit(struct summary *summary)
+{
+	summary_table_deinit(&summary->cpus);
+	summary_table_deinit(&summary->processes);
+	summary_table_deinit(&summary->process_dsos);
+	summary_table_deinit(&summary->dsos);
+	summary_table_deinit(&summary->functions);
+	array_deinit(&summary->details);
+}
+
+static bool is_out_of_memory(const struct summary *summary)
+{
+	return summary->cpus.counts.is_out_of_memory || summary->dsos.counts.is_out_of_memory ||
+	       summary->processes.counts.is_out_of_memory ||
+	       summary->process_dsos.counts.is_out_of_memory ||
+	       summary->functions.counts.is_out_of_memory;
+}
+
+static uint32_t table_row(struct summary_table *table, uint64_t key)
+{
+	uint32_t id = idmap_get(&table->indexes, key);
+
+	if (id == 0) {
+		id = (uint32_t)table->keys.n + 1;
+		if (array_push(&table->keys, key) < 0 || idmap_put(&table->indexes, key, id) < 0)
+			table->counts.is_out_of_memory = true;
+	}
+	return id - 1;
+}
+
+static void table_add(struct summary_table *table, uint64_t key, size_t event, struct count count)
+{
+	counts_add(&table->counts, table_row(table, key), event, count);
+}
+
+uint32_t summary_table_add_row(struct summary_table *table, uint64_t key, const struct counts *from,
+                               size_t from_row)
+{
+	uint32_t row = table_row(table, key);
+
+	counts_add_row(&table->counts, row, from, from_row);
+	return row;
+}
+
+static void describe_process(struct summary *summary, const struct dictionary *dictionary,
+                             uint32_t row, uint32_t variant, uint64_t n_samples)
+{
+	const char *exe = dictionary_group(dictionary, variant)->exe;
+
+	if (array_extend(&summary->details, (size_t)row + 1) < 0) {
+		summary->processes.counts.is_out_of_memory = true;
+		return;
+	}
+
+	struct summary_process *details = &summary->details.items[row];
+	bool is_heaviest = n_samples >= details->n_samples;
+	if (!details->exe || (*exe && (is_heaviest || !*details->exe)))
+		details->exe = exe;
+	if (is_heaviest) {
+		details->group = variant;
+		details->n_samples = n_samples;
+	}
+}
+
+static uint32_t identify(struct dictionary *dictionary, uint32_t variant)
+{
+	const struct group *group = dictionary_group(dictionary, variant);
+	struct group identity = { .host = group->host,
+		                  .comm = group->comm,
+		                  .start_ns = group->start_ns,
+		                  .pid = group->pid };
+
+	return variant ? dictionary_add_group(dictionary, identity) : 0;
+}
+
+/* Both sources count by DSO and by variant: a process with all that it had at some time. */
+static void add_variants(struct summary *summary, struct dictionary *dictionary,
+                         const struct summary_table *pairs)
+{
+	CLEANUP(summary_table_deinit) struct summary_table variants = { 0 };
+
+	for (size_t i = 0; i < pairs->keys.n; i++) {
+		uint32_t variant = (uint32_t)(pairs->keys.items[i] >> 32);
+		uint64_t key =
+			idmap_pair(identify(dictionary, variant), (uint32_t)pairs->keys.items[i]);
+
+		summary_table_add_row(&variants, variant, &pairs->counts, i);
+		summary_table_add_row(&summary->process_dsos, key, &pairs->counts, i);
+	}
+
+	for (size_t i = 0; i < variants.keys.n; i++) {
+		uint32_t variant = (uint32_t)variants.keys.items[i];
+		uint32_t row = summary_table_add_row(
+			&summary->processes, identify(dictionary, variant), &variants.counts, i);
+		uint64_t n_samples = 0;
+
+		for (size_t event = 0; event < variants.counts.n_events; event++)
+			n_samples += counts_get(&variants.counts, i, event).n_samples;
+		describe_process(summary, dictionary, row, variant, n_samples);
+	}
+	summary->processes.counts.is_out_of_memory |=
+		pairs->counts.is_out_of_memory || variants.counts.is_out_of_memory;
+}
+
+static void add_view_counts(struct summary_table *table, uint64_t key,
+                            const struct tables_view *view, const struct query *query,
+                            const struct tables_count *counts)
+{
+	for (size_t i = 0; i < view->events.n; i++)
+		table_add(table, key, query->events[i],
+		          (struct count){ .n_samples = counts[i].n_samples,
+		                          .value = counts[i].value });
+}
+
+static uint32_t add_dso(struct dictionary *dictionary, const struct profile_file *file)
+{
+	return dictionary_add_place(dictionary, place_in_file(file, NULL, 0), PLACE_BUILD);
+}
+
+static void add_view_process(struct summary_table *pairs, const struct tables_view *view,
+                             struct query *query, const struct tables_process *row)
+{
+	struct dictionary *dictionary = &query->dictionary;
+	struct group group = {
+		.host = view->host.name,
+		.comm = row->process.comm,
+		.exe = row->process.exe,
+		.unit = row->process.unit,
+		.cgroup = row->process.cgroup,
+		.container = row->process.container,
+		.pod = row->process.pod,
+		.start_ns = row->process.start_ns,
+		.pid = row->process.pid,
+	};
+	uint32_t process = row->is_other ? 0 : dictionary_add_group(dictionary, group);
+
+	for (const struct tables_process_dso *dso = row->dsos; dso < row->dsos + row->n_dsos; dso++)
+		add_view_counts(
+			pairs,
+			idmap_pair(process, dso->is_other ? 0 : add_dso(dictionary, dso->file)),
+			view, query, dso->counts);
+}
+
+static int add_view_overview(const struct tables_view *view, struct query *query, struct error *err)
+{
+	struct overview *overview = &query->overview;
+
+	overview->range = (struct profile_range){ view->start_wall_ns, view->end_wall_ns };
+	overview->covered_ns = view->covered_ns;
+
+	for (size_t i = 0; i < view->events.n; i++) {
+		const struct tables_event *from = &view->events.items[i];
+		int index = overview_add_event(overview, &query->dictionary, &from->event, err);
+
+		if (index < 0)
+			return index;
+		query->events[i] = (uint8_t)index;
+		overview->events[index].total.n_samples += from->total.n_samples;
+		overview->events[index].total.value += from->total.value;
+		overview_add_tally(&overview->events[index], &from->tally);
+		for (size_t state = 0; state < STACK_N_STATES; state++)
+			overview->stacks[state] += view->stacks[state][i];
+	}
+	return overview_add_host(overview, &query->dictionary, &view->host, err);
+}
+
+static int load_view(struct summary *summary, const struct tables_view *view, struct query *query,
+                     struct error *err)
+{
+	CLEANUP(summary_table_deinit) struct summary_table pairs = { 0 };
+	struct dictionary *dictionary = &query->dictionary;
+
+	int r = add_view_overview(view, query, err);
+	if (r < 0)
+		return r;
+
+	ARRAY_FOREACH(row, &view->cpus)
+		add_view_counts(&summary->cpus, row->cpu, view, query, row->counts);
+	ARRAY_FOREACH(row, &view->processes)
+		add_view_process(&pairs, view, query, row);
+	add_variants(summary, dictionary, &pairs);
+	ARRAY_FOREACH(row, &view->dsos)
+		add_view_counts(&summary->dsos, row->is_other ? 0 : add_dso(dictionary, &row->file),
+		                view, query, row->counts);
+	ARRAY_FOREACH(row, &view->functions) {
+		if (row->is_other)
+			continue;
+
+		struct place place = place_in_file(row->file, row->name, 0);
+		add_view_counts(&summary->functions,
+		                dictionary_add_place(dictionary, place, PLACE_FUNCTION), view,
+		                query, row->counts);
+	}
+	return 0;
+}
+
+/* NULL whenever the segments give the better answer, or the only one. */
+static struct tables_view *read_view(const struct query *query)
+{
+	const struct selection *selection = query->selection;
+	const struct source *source = &query->source;
+	CLEANUP(tables_view_free) struct tables_view *view = NULL;
+	CLEANUP_FD int fd = -1;
+
+	if (!source->is_running || selection->has_since || selection->has_until ||
+	    selection->events.n > 0 || selection_filters_rows(selection))
+		return NULL;
+
+	bool is_window = source_is_window(source, selection);
+	if (connection_get_tables(source->connection, source->session, &fd, NULL) < 0 ||
+	    tables_read(fd, is_window ? TABLES_WINDOW : TABLES_SINCE_START, &view, NULL) < 0)
+		return NULL;
+	if (*source->store_failure.message)
+		return TAKE_PTR(view);
+
+	/* The tables begin empty when profd does, so after a restart older samples are only stored.
+	 */
+	CLEANUP(catalog_segments_deinit) struct catalog_segments stored = { 0 };
+	bool lacks_start = view->start_wall_ns > query->range.since_ns + NS_PER_SEC &&
+	                   catalog_open_segments(folders_state(), source->session, PROFILE_NO_TIME,
+	                                         &stored, NULL) == 0 &&
+	                   stored.stored_extent.since_ns < view->start_wall_ns - 10 * NS_PER_MS;
+	return view->is_folded || lacks_start ? NULL : TAKE_PTR(view);
+}
+
+static int load_segments(struct summary *summary, struct query *query, struct error *err)
+{
+	CLEANUP(labeller_deinit)
+	struct labeller variants = {
+		.dictionary = &query->dictionary,
+		.keys = { { KEY_PROCESS, KEY_EXE, KEY_UNIT, KEY_CGROUP, KEY_CONTAINER, KEY_POD },
+		          6 },
+		.level = PLACE_BUILD,
+	};
+	CLEANUP(labeller_deinit)
+	struct labeller functions = {
+		.dictionary = &query->dictionary,
+		.level = PLACE_FUNCTION,
+	};
+	CLEANUP(summary_table_deinit) struct summary_table pairs = { 0 };
+	struct profile_batch batch;
+	int r;
+
+	while ((r = query_next(query, &batch, err)) > 0) {
+		if (labeller_begin(&variants, &batch) < 0 || labeller_begin(&functions, &batch) < 0)
+			return error_no_memory(err);
+
+		for (size_t i = 0; i < batch.n_samples; i++) {
+			const struct profile_sample *sample = &batch.samples[i];
+			uint32_t leaf = batch.segment->paths.items[sample->path].frame;
+			uint32_t variant = labeller_group(&variants, sample->thread, sample->cpu);
+			uint32_t dso = labeller_place(&variants, leaf, sample->thread);
+			uint32_t function = labeller_place(&functions, leaf, sample->thread);
+			struct count count = query_count(query, sample);
+			size_t event = query_event(query, sample);
+
+			table_add(&summary->cpus, sample->cpu, event, count);
+			table_add(&pairs, idmap_pair(variant, dso), event, count);
+			table_add(&summary->functions, function, event, count);
+		}
+	}
+
+	add_variants(summary, &query->dictionary, &pairs);
+	for (size_t i = 0; i < pairs.keys.n; i++)
+		summary_table_add_row(&summary->dsos, (uint32_t)pairs.keys.items[i], &pairs.counts,
+		                      i);
+	return r;
+}
+
+int summary_load(struct summary *summary, struct query *query, struct error *err)
+{
+	CLEANUP(tables_view_free) struct tables_view *view = read_view(query);
+
+	int r = view ? load_view(summary, view, query, err) : load_segments(summary, query, err);
+	if (r == 0 && (is_out_of_memory(summary) || query->dictionary.is_out_of_memory))
+		return error_no_memory(err);
+	return r;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/reading.h"
+
+#include "client/commands/commands.h"
+#include "common/log.h"
+
+int reading_open(const struct selection *selection, struct progress *progress, struct query **ret,
+                 struct error *err)
+{
+	int r = query_open(selection, ret, err);
+	if (r < 0)
+		return r;
+
+	*progress = (struct progress){ .activity = "Reading" };
+	(*ret)->progress = progress;
+	if ((*ret)->source.is_guessed)
+		log_info("reading session %s", (*ret)->source.session);
+	return 0;
+}
+
+void reading_log_warnings(const struct query *query)
+{
+	if (!query)
+		return;
+	progress_clear(query->progress);
+	ARRAY_FOREACH(warning, &query->warnings)
+		log_warning("%s", *warning);
+}
+
+int reading_exit_status(const char *command, int code, const struct error *err)
+{
+	if (code >= 0)
+		return EXIT_DONE;
+	if (code == QUERY_NO_SUCH_EVENT)
+		return options_refuse(command, "%s", err->message);
+	log_error("%s", err->message);
+	return EXIT_FAILED;
+}
+
+int reading_run(const struct reading *reading)
+{
+	CLEANUP(output_deinit) struct output output = { 0 };
+	CLEANUP(query_free) struct query *query = NULL;
+	struct progress progress;
+	struct error err;
+
+	if (selection_check(reading->selection, &err) < 0)
+		return options_refuse(reading->command, "%s", err.message);
+
+	int r = output_open(&output, reading->output_path, reading->output_kind, &err);
+	if (r >= 0)
+		r = reading_open(reading->selection, &progress, &query, &err);
+	if (r >= 0)
+		r = reading->answer(query, &output, reading->context, &err);
+	if (r >= 0)
+		r = output_commit(&output, &err);
+
+	reading_log_warnings(query);
+	if (r >= 0 && query_is_empty(query, &err))
+		log_info("%s", err.message);
+	return reading_exit_status(reading->command, r, &err);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What every reading command does around its answer: it opens the query and the output, shows
+ * progress, tells the user what the query has to say, and turns the result into an exit status.
+ */
+
+#include "client/output.h"
+#include "client/query/query.h"
+
+/* Reads the query and writes the answer. `context` is the command's own. */
+typedef int reading_answer(struct query *query, struct output *output, void *context,
+                           struct error *err);
+
+struct reading {
+	const char *command;
+	const struct selection *selection;
+	const char *output_path; /* or NULL */
+	enum output_kind output_kind;
+	reading_answer *answer;
+	void *context;
+};
+
+/* Returns the exit status. */
+int reading_run(const struct reading *reading);
+
+/* The pieces, for a command with several queries. */
+int reading_open(const struct selection *selection, struct progress *progress, struct query **ret,
+                 struct error *err);
+void reading_log_warnings(const struct query *query);
+int reading_exit_status(const char *command, int code, const struct error *err);

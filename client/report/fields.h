@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The columns, or JSON members, that say what a row is about. A key may bring several. */
+
+#include "client/query/keys.h"
+#include "client/table.h"
+
+#define FIELDS_MERGED "[merged]"
+
+void fields_add_columns(struct table *table, const struct keys *keys);
+
+/* A NULL group stands for [other], and then the place does not matter. */
+void fields_add_cells(struct table *table, const struct keys *keys, const struct group *group,
+                      const struct place *place);
+void fields_add_members(json_object *row, const struct keys *keys, const struct group *group,
+                        const struct place *place);
+
+/* "by": the keys' names. */
+void fields_add_keys(json_object *parent, const struct keys *keys);
+
+/* The cells on one line, or NULL if memory ran out. The caller frees it. */
+char *fields_join(const struct keys *keys, const struct group *group, const struct place *place);

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/report/heading.h"
+
+#include <inttypes.h>
+
+#include "client/figure.h"
+#include "client/moment.h"
+#include "client/ratios.h"
+
+#define MAX_NAMED_HOSTS 4
+
+static void print_session(const struct overview *overview, FILE *file)
+{
+	(void)fprintf(file, "# Session  %s", *overview->session ? overview->session : "-");
+	if (overview->hosts.n > MAX_NAMED_HOSTS)
+		(void)fprintf(file, " on %zu hosts", overview->hosts.n);
+	else
+		for (size_t i = 0; i < overview->hosts.n; i++)
+			(void)fprintf(file, "%s %s", i == 0 ? " on" : ",",
+			              overview->hosts.items[i].name);
+	(void)fputc('\n', file);
+}
+
+void heading_print_range(const struct overview *overview, FILE *file)
+{
+	(void)fprintf(file, "%s to %s (%s sampled)", moment_local(overview->range.since_ns).text,
+	              moment_local(overview->range.until_ns).text,
+	              overview->covered_ns ? figure_duration((double)overview->covered_ns).text
+	                                   : "nothing");
+}
+
+static void print_tally(uint64_t n, const char *what, FILE *file)
+{
+	if (n > 0)
+		(void)fprintf(file, ", %" PRIu64 " %s", n, what);
+}
+
+static void print_totals(const struct overview_event *totals, FILE *file)
+{
+	const struct profile_event *event = &totals->event;
+	double fraction = overview_running_fraction(totals);
+
+	(void)fprintf(file, "%s in %" PRIu64 " samples",
+	              figure_value(overview_scale(totals, totals->total.value), event->unit).text,
+	              totals->total.n_samples);
+	print_tally(totals->tally.n_idle, "more idle", file);
+	print_tally(totals->tally.n_lost, "lost", file);
+	print_tally(totals->tally.n_throttled, "times throttled", file);
+	if (fraction < 1)
+		(void)fprintf(file, "; scaled, as it ran %s of the time",
+		              figure_share(fraction, 1).text);
+	if (event->precision > 0)
+		(void)fprintf(file, "; precision %" PRIu32, event->precision);
+	if (event->status == EVENT_FALLBACK)
+		(void)fprintf(file, " (instead of %s: %s)", event->requested, event->reason);
+}
+
+static void print_event(const struct overview *overview, size_t index, FILE *file)
+{
+	const struct overview_event *totals = &overview->events[index];
+	char text[RATIO_TEXT_SIZE];
+	struct ratio ratio;
+
+	(void)fprintf(file, "# Event    %s: ", totals->event.name);
+	if (overview_runs(overview, index))
+		print_totals(totals, file);
+	else
+		(void)fprintf(file, "unsupported (%s)", totals->event.reason);
+
+	if (overview_find_ratio(overview, index, &ratio)) {
+		const struct overview_event *base = &overview->events[ratio.denominator];
+
+		(void)fprintf(file, "; %s %s",
+		              ratio_format(&ratio, overview_scale(totals, totals->total.value),
+		                           overview_scale(base, base->total.value), text),
+		              ratio.label);
+	}
+	(void)fputc('\n', file);
+}
+
+static void print_stacks(const struct overview *overview, FILE *file)
+{
+	uint64_t n_whole = overview->stacks[STACK_COMPLETE], n_cut = 0;
+	const char *separator = "; cut:";
+
+	for (enum stack_state state = 0; state < STACK_N_STATES; state++)
+		n_cut += stack_is_truncated(state) ? overview->stacks[state] : 0;
+	if (n_whole + n_cut == 0)
+		return;
+
+	(void)fprintf(file, "# Stacks   %" PRIu64 " of %" PRIu64 " whole", n_whole,
+	              n_whole + n_cut);
+	for (enum stack_state state = 0; state < STACK_N_STATES; state++) {
+		if (!stack_is_truncated(state) || overview->stacks[state] == 0)
+			continue;
+		(void)fprintf(file, "%s %" PRIu64 " %s", separator, overview->stacks[state],
+		              stack_state_name(state));
+		separator = ",";
+	}
+	(void)fputc('\n', file);
+}
+
+void heading_print(const struct overview *overview, FILE *file)
+{
+	print_session(overview, file);
+	(void)fputs("# Range    ", file);
+	heading_print_range(overview, file);
+	(void)fputc('\n', file);
+	for (size_t i = 0; i < overview->n_events; i++)
+		print_event(overview, i, file);
+	print_stacks(overview, file);
+}
+
+int heading_print_table(const struct overview *overview, struct table *table, struct output *output,
+                        struct error *err)
+{
+	heading_print(overview, output->file);
+	if (table->cells.n == table->columns.n && !table->is_out_of_memory)
+		return 0;
+	(void)fputc('\n', output->file);
+	return table_print(table, output, err);
+}

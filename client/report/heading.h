@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The lines above a table that say what it is about. Each begins with '#'. */
+
+#include "client/query/overview.h"
+#include "client/table.h"
+
+/* The session, the range, the events, and what was lost or cut. */
+void heading_print(const struct overview *overview, FILE *file);
+
+/* The heading, then the table unless it has no rows. */
+int heading_print_table(const struct overview *overview, struct table *table, struct output *output,
+                        struct error *err);
+
+/* "START to END (SOME sampled)", without a newline. */
+void heading_print_range(const struct overview *overview, FILE *file);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/report/report.h"
+
+#include "client/document.h"
+#include "client/report/fields.h"
+
+json_object *report_document_new(const struct query *query, const char *view,
+                                 const struct keys *keys)
+{
+	json_object *root = document_new("profd-report");
+
+	document_add_overview(root, &query->overview);
+	document_add_stacks(root, &query->overview);
+	json_add_text(root, "view", view);
+	fields_add_keys(root, keys);
+	return root;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The views of `profctl report`. Each runs the query to its end, and prints a table or JSON. */
+
+#include "client/query/lines.h"
+#include "client/table.h"
+
+struct report_settings {
+	struct keys keys;
+	struct lines_settings lines;
+	const char *callers; /* a function, or NULL */
+	bool is_by_total;
+	double min_percent; /* of a branch of a tree */
+	bool json;
+	uint64_t limit; /* of rows */
+};
+
+typedef int report_view(struct query *query, const struct report_settings *settings,
+                        struct output *output, struct error *err);
+
+report_view report_ranked;
+report_view report_tree; /* of callees, or of the callers of settings->callers */
+report_view report_calls;
+report_view report_branches;
+
+/* The start of the JSON of a view, or NULL. The caller owns it. */
+json_object *report_document_new(const struct query *query, const char *view,
+                                 const struct keys *keys);

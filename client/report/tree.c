@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Call trees: from each group down to the leaves, or from one function up to the roots. */
+
+#include <inttypes.h>
+
+#include "client/document.h"
+#include "client/figure.h"
+#include "client/query/match.h"
+#include "client/query/walk.h"
+#include "client/report/fields.h"
+#include "client/report/heading.h"
+#include "client/report/report.h"
+
+/* Deeper rows say their depth instead, or recursion would push every name off the screen. */
+#define MAX_INDENT 24
+
+struct view {
+	const struct query *query;
+	const struct report_settings *settings;
+	struct keys group_keys;
+	struct keys place_keys;
+	struct walk walk;
+	uint64_t n_rows;
+	bool is_cut; /* rows were left out */
+};
+
+static void view_deinit(struct view *view)
+{
+	walk_deinit(&view->walk);
+}
+DEFINE_DEINIT(struct view, view_deinit);
+
+/* Where a stack passes the function more than once, it counts for the outermost call. */
+static int find_callers(const struct calltree *tree, struct query *query, const char *function,
+                        struct calltree *callers)
+{
+	CLEANUP(walk_deinit) struct walk walk = { 0 };
+	struct text_nearest nearest = { .typed = function };
+	const struct calltree_node *nodes = tree->nodes.items;
+	uint32_t group = 0;
+
+	if (walk_init(&walk, tree, NULL, WALK_ANY_ORDER) < 0)
+		return -ENOMEM;
+
+	while (walk_next(&walk)) {
+		if (walk.depth == 0)
+			group = walk_label(&walk);
+		if (walk.depth == 0 ||
+		    !match_function(
+			    function,
+			    dictionary_place(&query->dictionary, walk_label(&walk))->function))
+			continue;
+
+		uint32_t caller = calltree_child(callers, 0, group);
+		for (uint32_t node = walk.node; nodes[node].parent; node = nodes[node].parent)
+			caller = calltree_child(callers, caller, nodes[node].label);
+		counts_add_row(&callers->self, caller, &walk.total, walk.node);
+		walk_skip_children(&walk);
+	}
+
+	if (callers->nodes.n == 0 && tree->nodes.n > 0) {
+		for (uint32_t id = 1; id <= interner_count(&query->dictionary.places); id++)
+			text_nearest_offer(&nearest,
+			                   dictionary_place(&query->dictionary, id)->function);
+		warnings_add(&query->warnings, "no stack holds a function '%s'; did you mean '%s'?",
+		             function, nearest.name);
+	}
+	return callers->self.is_out_of_memory ? -ENOMEM : 0;
+}
+
+/* Among callers, the whole is what the function has, however little of the profile that is. */
+static bool is_large_enough(const struct view *view)
+{
+	for (size_t event = 0; event < view->query->overview.n_events; event++) {
+		double part = (double)counts_get(&view->walk.total, view->walk.node, event).value;
+		double whole = (double)counts_get(&view->walk.total, 0, event).value;
+
+		if (part > 0 && 100 * part >= view->settings->min_percent * whole)
+			return true;
+	}
+	return view->settings->min_percent == 0;
+}
+
+static bool view_next(struct view *view)
+{
+	while (walk_next(&view->walk)) {
+		if (is_large_enough(view) && view->n_rows < view->settings->limit) {
+			view->n_rows++;
+			return true;
+		}
+		view->is_cut = true;
+		walk_skip_children(&view->walk);
+	}
+	return false;
+}
+
+static const struct group *view_group(const struct view *view)
+{
+	return dictionary_group(&view->query->dictionary,
+	                        view->walk.depth == 0 ? walk_label(&view->walk) : 0);
+}
+
+static const struct place *view_place(const struct view *view)
+{
+	return dictionary_place(&view->query->dictionary,
+	                        view->walk.depth > 0 ? walk_label(&view->walk) : 0);
+}
+
+static int print_json(struct view *view, struct output *output, struct error *err)
+{
+	const struct overview *overview = &view->query->overview;
+	const char *name = view->settings->callers ? "callers" : "tree";
+	CLEANUP_JSON json_object *root =
+		report_document_new(view->query, name, &view->settings->keys);
+	json_object *rows = json_add_array(root, "rows");
+
+	while (view_next(view)) {
+		json_object *row = json_add_object(rows, NULL);
+
+		json_add_u64(row, "depth", view->walk.depth);
+		fields_add_members(row, view->walk.depth ? &view->place_keys : &view->group_keys,
+		                   view_group(view), view_place(view));
+		if (!view->settings->callers)
+			document_add_counts(row, "", overview, &view->walk.tree->self,
+			                    view->walk.node);
+		document_add_counts(row, "total_", overview, &view->walk.total, view->walk.node);
+	}
+	return output_json(output, root, err);
+}
+
+static void add_name_cells(const struct view *view, struct table *table)
+{
+	const struct place *place = view_place(view);
+	size_t depth = view->walk.depth;
+	CLEANUP_FREE char *group =
+		depth ? NULL : fields_join(&view->group_keys, view_group(view), place);
+	const char *name = *place->function ? place->function : place->dso;
+	char indent[MAX_INDENT + 32];
+
+	table_add(table, "%s", basename(place->dso));
+	if (keys_have(&view->place_keys, KEY_LINE))
+		table_add(table, *place->source ? "%s:%" PRIu32 : "%s", place->source, place->line);
+	else if (keys_have(&view->place_keys, KEY_ADDRESS) && depth > 0)
+		table_add(table, "0x%" PRIx64, place->address);
+	else if (keys_have(&view->place_keys, KEY_ADDRESS))
+		table_add(table, "%s", "");
+
+	if (depth <= MAX_INDENT)
+		(void)snprintf(indent, sizeof(indent), "%*s", (int)depth, "");
+	else
+		(void)snprintf(indent, sizeof(indent), "%*s[%zu] ", MAX_INDENT, "", depth);
+	table_add(table, "%s%s", indent, depth ? name : group && *group ? group : "[all]");
+}
+
+static void add_shares(const struct view *view, struct table *table, size_t event)
+{
+	const struct overview *overview = &view->query->overview;
+	double whole = (double)overview->events[event].total.value;
+	struct count total = counts_get(&view->walk.total, view->walk.node, event);
+	struct count self = counts_get(&view->walk.tree->self, view->walk.node, event);
+
+	table_add(table, "%s", figure_share((double)total.value, whole).text);
+	if (event != overview_first_event(overview))
+		return;
+	if (!view->settings->callers)
+		table_add(table, "%s", figure_share((double)self.value, whole).text);
+	table_add(table, "%" PRIu64, total.n_samples);
+}
+
+static void add_columns(const struct view *view, struct table *table)
+{
+	const struct overview *overview = &view->query->overview;
+
+	table_add_column(table, "TOTAL", COLUMN_NUMBER);
+	if (!view->settings->callers)
+		table_add_column(table, "SELF", COLUMN_NUMBER);
+	table_add_column(table, "SAMPLES", COLUMN_NUMBER);
+	for (size_t i = overview_first_event(overview) + 1; i < overview->n_events; i++)
+		if (overview_runs(overview, i))
+			table_add_column(table, overview->events[i].event.name, COLUMN_NUMBER);
+
+	table_add_column(table, "DSO", COLUMN_TEXT);
+	if (keys_have(&view->place_keys, KEY_LINE))
+		table_add_column(table, "LINE", COLUMN_PATH);
+	else if (keys_have(&view->place_keys, KEY_ADDRESS))
+		table_add_column(table, "ADDRESS", COLUMN_NUMBER);
+	table_add_column(table, view->settings->callers ? "CALLED FROM" : "CALLS", COLUMN_SYMBOL);
+}
+
+static int print_table(struct view *view, struct output *output, struct error *err)
+{
+	CLEANUP(table_deinit) struct table table = { 0 };
+
+	add_columns(view, &table);
+	while (view_next(view)) {
+		for (size_t i = 0; i < view->query->overview.n_events; i++)
+			if (overview_runs(&view->query->overview, i))
+				add_shares(view, &table, i);
+		add_name_cells(view, &table);
+	}
+
+	int r = heading_print_table(&view->query->overview, &table, output, err);
+	if (r >= 0 && view->is_cut)
+		(void)fputs("\n# Smaller branches are left out: see --min-percent and --limit.\n",
+		            output->file);
+	return r;
+}
+
+int report_tree(struct query *query, const struct report_settings *settings, struct output *output,
+                struct error *err)
+{
+	CLEANUP(calltree_deinit) struct calltree tree = { 0 };
+	CLEANUP(calltree_deinit) struct calltree callers = { 0 };
+	CLEANUP(view_deinit) struct view view = { .query = query, .settings = settings };
+
+	keys_split(&settings->keys, &view.group_keys, &view.place_keys);
+	if (view.place_keys.n == 0 || settings->callers)
+		keys_add(&view.place_keys, KEY_FUNCTION);
+
+	const struct calltree_settings shape = {
+		.keys = view.group_keys,
+		.level = keys_place_level(&view.place_keys),
+		.marks_truncated = true,
+	};
+	int r = lines_load(&tree, query, &shape, &settings->lines, err);
+	if (r < 0)
+		return r;
+
+	if ((settings->callers && find_callers(&tree, query, settings->callers, &callers) < 0) ||
+	    walk_init(&view.walk, settings->callers ? &callers : &tree, query, WALK_BY_TOTAL) < 0)
+		return error_no_memory(err);
+	return settings->json ? print_json(&view, output, err) : print_table(&view, output, err);
+}
