@@ -13,6 +13,7 @@ from contextlib import ExitStack
 import pytest
 from support.daemon import Daemon, Profctl
 from support.needs import need_root
+from support.probe import Probe
 from support.workspace import Workspace, scratch_folder
 
 
@@ -58,3 +59,15 @@ def shared_profd():
     with scratch_folder() as folder, Daemon(folder) as daemon:
         daemon.start()
         yield daemon
+
+
+@pytest.fixture
+def probe(shared_profd, work):
+    """Profiles a workload at 997 Hz."""
+    return Probe(shared_profd, work)
+
+
+@pytest.fixture(params=["fast", "default"])
+def either_probe(request, shared_profd, work):
+    """Runs a test twice: at 997 Hz, and with nothing but the `default` session."""
+    return Probe(shared_profd, work, is_default=request.param == "default")

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,3 +69,8 @@ INLINE void hold(void)
 	CHECK(write(STDOUT_FILENO, "held\n", 5) == 5);
 	CHECK(read(STDIN_FILENO, &byte, 1) >= 0);
 }
+
+/* For a program with several scenes: `PROGRAM MS SCENE` runs SCENE(MS), called from main. */
+#define SCENE(function) \
+	if (argc > 2 && strcmp(argv[2], #function) == 0) \
+	return function(ms_from(argc, argv)), 0

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Code that a process writes for itself, and the perf maps that name it."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support.needs import need_x86_64
+from support.probe import MAIN, expect_stack
+from support.workspace import finish, release
+
+NOBODY = 65534
+UNNAMED = r";[^;]+_\[j\]"
+
+
+@pytest.fixture
+def confined(probe):
+    """Starts a scene as nobody, with the workspace as its root, and so with a /tmp of its own."""
+    need_x86_64()
+    probe.build("generated.c", "-static")
+    (probe.work / "tmp").mkdir()
+    (probe.work / "tmp").chmod(0o1777)
+    chroot = ("chroot", f"--userspec={NOBODY}:{NOBODY}", ".", f"/{probe.comm}")
+    return lambda scene, *before: probe.work.spawn_held(*before, *chroot, probe.ms, scene)
+
+
+def test_frame_pointers_lead_through_it_and_back_to_the_rules(probe):
+    need_x86_64()
+    probe.build("generated.c")
+    expect_stack(probe.run("unnamed"), f"{MAIN};unnamed{UNNAMED};leaf")
+
+
+def test_a_perf_map_names_it_after_the_process_has_gone(either_probe):
+    need_x86_64()
+    probe = either_probe
+    probe.build("generated.c")
+    with probe.sampling():
+        pid = probe.work.run(probe.program, probe.ms, "named").pid
+    try:
+        expect_stack(probe.stacks(), MAIN + r";named;script:hot: loop_\[j\];leaf")
+    finally:
+        Path(f"/tmp/perf-{pid}.map").unlink()
+
+
+def test_a_perf_map_is_found_by_the_pid_in_the_container(probe, confined):
+    with probe.sampling():
+        confined("named", "unshare", "--pid", "--fork")
+    assert (probe.work / "tmp/perf-1.map").exists()
+    expect_stack(probe.stacks(), MAIN + r";named;script:hot: loop_\[j\];leaf")
+
+
+def test_an_address_that_is_used_again_takes_the_new_name(probe, confined):
+    with probe.sampling():
+        process = confined("renamed")
+        probe.stacks()
+        release(process)
+    expect_stack(probe.stacks(), MAIN + r";renamed;old_code_\[j\];leaf", 35, 65)
+    expect_stack(probe.stacks(), MAIN + r";renamed;new_code_\[j\];second_leaf", 35, 65)
+
+
+def write_map(path, owner, mode=0o644):
+    """A perf map that would name every address."""
+    path.write_text("1000 7fffffff0000 planted\n")
+    path.chmod(mode)
+    os.chown(path, owner, owner)
+
+
+@pytest.mark.parametrize("kind", ["own", "fifo", "secret", "outside", "another-user"])
+def test_only_a_regular_perf_map_of_the_process_s_own_is_read(probe, confined, kind):
+    process = confined("unnamed")
+    path = probe.work / f"tmp/perf-{process.pid}.map"
+    if kind == "fifo":
+        os.mkfifo(path)
+    elif kind == "secret":
+        write_map(probe.work / "secret", owner=0, mode=0o600)
+        path.symlink_to("../secret")
+    elif kind == "outside":
+        write_map(probe.daemon.home / "outside", owner=NOBODY)
+        path.symlink_to(probe.daemon.home / "outside")
+    else:
+        write_map(path, owner=NOBODY if kind == "own" else NOBODY - 1)
+    if kind != "another-user":
+        os.lchown(path, NOBODY, NOBODY)
+    with probe.sampling():
+        release(process)
+    finish(process)
+    stacks = probe.stacks()
+    expect_stack(stacks, f"{MAIN};unnamed{UNNAMED};leaf")
+    assert bool(stacks.matching("planted")) == (kind == "own")
+
+
+def test_a_mapping_that_is_not_elf_brings_no_flood_of_errors(probe):
+    need_x86_64()
+    probe.build("generated.c")
+    expect_stack(probe.run("from_plain_file"), MAIN + r";from_plain_file;[^;]+;leaf")
+    assert probe.daemon.log().count(str(probe.work / "plain")) <= 1
