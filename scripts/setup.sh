@@ -11,9 +11,9 @@ BUILD_PACKAGES=(
 LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev python3 shellcheck)
 UNIT_PACKAGES=(libcmocka-dev python3)
 # Not redis-server, which enables a service. redis-tools has the same program under another name.
-BENCH_PACKAGES=(g++ linux-perf python3 redis-tools)
+BENCH_PACKAGES=(g++ libcmocka-dev linux-perf python3 redis-tools)
 SYSTEM_PACKAGES=(
-	"${BENCH_PACKAGES[@]}" libcmocka-dev python3-pytest
+	"${BENCH_PACKAGES[@]}" python3-pytest
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils
 	default-jdk-headless golang-go nodejs rustc
 	libfuse3-dev mount systemd util-linux
@@ -80,7 +80,7 @@ configure() {
 	}
 }
 
-# The programs that only tests and benchmarks use.
-tool_targets() {
-	find tests -name '*_tool.c' -exec basename {} .c \;
+# Builds, in ./build, also the programs that only tests and benchmarks use.
+build_with_tools() {
+	find tests -name '*_tool.c' -exec basename {} .c \; | xargs ninja -C build --quiet all
 }

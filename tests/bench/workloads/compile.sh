@@ -4,7 +4,6 @@
 exec g++ -std=c++20 -O2 -S -o /dev/null -x c++ - <<'SOURCE'
 #include <algorithm>
 #include <deque>
-#include <future>
 #include <map>
 #include <random>
 #include <ranges>
@@ -33,7 +32,6 @@ template <typename Key> std::string tally(unsigned seed)
 
 std::string all(unsigned seed)
 {
-	return std::async(tally<int>, seed).get() + tally<double>(seed) + tally<short>(seed) +
-	       tally<long>(seed);
+	return tally<int>(seed) + tally<double>(seed);
 }
 SOURCE

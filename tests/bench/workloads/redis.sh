@@ -12,4 +12,4 @@ trap 'kill "$server"; wait; rm -r "$scratch"' EXIT
 for _ in {1..500}; do
 	[[ -S $scratch/redis ]] || sleep 0.02
 done
-redis-benchmark -s "$scratch/redis" -c 20 -P 8 -r 50000 -n 200000 -t incr,hset,sadd,get,rpush --csv
+redis-benchmark -s "$scratch/redis" -c 20 -P 8 -r 50000 -n 100000 -t incr,hset,sadd,get,rpush --csv

@@ -9,9 +9,9 @@ FRAME void leaf(long ms)
 
 FRAME static void middle(long ms)
 {
-	volatile char local[200];
+	char local[200];
 
-	local[ms % 200] = 1;
+	KEEP(local);
 	leaf(ms);
 }
 

@@ -7,8 +7,6 @@
 
 #include "workload.h"
 
-#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
-
 static long late_ms;
 static jmp_buf landing;
 

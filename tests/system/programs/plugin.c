@@ -11,9 +11,9 @@
 
 FRAME static void WORK(long ms)
 {
-	volatile char local[FRAME_BYTES];
+	char local[FRAME_BYTES];
 
-	local[ms % FRAME_BYTES] = 1;
+	KEEP(local);
 	spin(ms);
 }
 

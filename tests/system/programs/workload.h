@@ -18,6 +18,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* Makes the compiler keep an array that nothing uses. */
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+
 #define CHECK(condition) \
 	do { \
 		if (!(condition)) { \

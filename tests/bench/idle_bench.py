@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: Apache-2.0
+"""How often profd wakes on an idle machine, and what it holds then."""
+
+import time
+
+from harness import Bench, add_up, cpu_seconds, memory_mb, running_profd
+from support.processes import status_number
+
+
+def measure(bench: Bench) -> tuple[float, float, float]:
+    def n_sleeps(pid: int) -> int:
+        return status_number(pid, "voluntary_ctxt_switches")
+
+    with running_profd() as profd:
+        time.sleep(bench.seconds(5))
+        sleeps, cpu, started = add_up(profd, n_sleeps), cpu_seconds(profd), time.monotonic()
+        time.sleep(bench.seconds(20))
+        seconds = time.monotonic() - started
+        return (
+            (add_up(profd, n_sleeps) - sleeps) / seconds,
+            1e3 * (cpu_seconds(profd) - cpu) / seconds,
+            memory_mb(profd),
+        )
+
+
+def run(bench: Bench) -> None:
+    wakeups, cpu, memory = zip(*bench.repeat(measure, bench), strict=True)
+    bench.report("wake-ups", wakeups, "a second", "5")
+    bench.report("CPU time", cpu, "ms a second")
+    bench.report("memory", memory, "MB")

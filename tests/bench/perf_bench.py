@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: Apache-2.0
+"""From start to named stacks on disk, beside Linux perf: the profiler's CPU time for each sample.
+
+The workload's own time, which includes the sampling interrupt for both alike, is taken off.
+"""
+
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import FAST, Bench, waited_for_cpu_seconds, workspace
+from support.daemon import Profctl
+from support.stacks import Stacks
+from support.workspace import Workspace
+
+# Runs a script, and writes down the CPU time that it took.
+TIMED = ("bash", "-ec", 'TIMEFORMAT="%3U %3S"; { time "$0" >/dev/null; } 2>workload.time')
+
+
+def with_profd(work: Workspace, script: Path) -> int:
+    profctl = Profctl(work.path)
+    recording = profctl.record(*TIMED, script, options=FAST)
+    profctl.run("export", "--input", recording, "--format", "folded", "-o", "stacks")
+    return Stacks.parse((work / "stacks").read_text()).total()
+
+
+def with_perf(work: Workspace, script: Path) -> int:
+    sampling = ("--event=cpu-clock", "--freq=999", "--call-graph=dwarf", "--max-size=1G")
+    work.run("perf", "record", "--quiet", "--no-buildid-cache", *sampling, "--", *TIMED, script)
+    with open(work / "stacks", "wb") as stacks:
+        printing = ("perf", "script", "--no-inline", "--fields=comm,ip,sym")
+        work.run(*printing, stdout=stacks, stderr=subprocess.DEVNULL)
+    return (work / "stacks").read_bytes().count(b"\n\n")
+
+
+def measure(profile: Callable[[Workspace, Path], int], script: Path) -> float:
+    with workspace() as work:
+        before = waited_for_cpu_seconds()
+        n_samples = profile(work, script)
+        both = waited_for_cpu_seconds() - before
+        workload = sum(map(float, (work / "workload.time").read_text().split()[-2:]))
+    return 1e6 * (both - workload) / n_samples
+
+
+def measure_pair(script: Path) -> tuple[float, float]:
+    return measure(with_profd, script), measure(with_perf, script)
+
+
+def run(bench: Bench) -> None:
+    for name, script in bench.workloads().items():
+        pairs = bench.repeat(measure_pair, script)
+        bench.report(f"{name}, profd", [ours for ours, _ in pairs], "µs per sample")
+        bench.report(f"{name}, perf", [perfs for _, perfs in pairs], "µs per sample")
+        target = "8" if name == "compile" else "6"
+        bench.report(f"{name}, perf / profd", [b / a for a, b in pairs], "times", target)

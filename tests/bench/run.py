@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Runs benchmarks by name, or else all of them. Each is a file NAME_bench.py in this folder.
+
+The first line of its docstring says what it measures, and its `run(bench)` reports figures.
+"""
+
+import argparse
+import importlib
+import os
+import platform
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "system"))
+
+from harness import Bench  # noqa: E402
+
+
+def main() -> None:
+    names = sorted(path.stem.removesuffix("_bench") for path in HERE.glob("*_bench.py"))
+    modules = {name: importlib.import_module(f"{name}_bench") for name in names}
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="benchmarks:\n"
+        + "\n".join(f"  {name:14}{modules[name].__doc__.splitlines()[0]}" for name in names),
+    )
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="default: all")
+    parser.add_argument("--runs", type=int, default=3, help="how many for each median (3)")
+    parser.add_argument("--quick", action="store_true", help="one short run: a trial, no figure")
+    parser.add_argument(
+        "--workloads",
+        type=Path,
+        default=HERE / "workloads",
+        metavar="FOLDER",
+        help="take NAME.sh from here; `processes` may be called `churn`",
+    )
+    options = parser.parse_args()
+    for name in set(options.names) - set(names):
+        parser.error(f"there is no benchmark {name}: choose from {', '.join(names)}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    if not any(options.workloads.glob("*.sh")):
+        parser.error(f"{options.workloads} has no NAME.sh")
+    if os.geteuid() != 0:
+        parser.error("the benchmarks need root")
+
+    bench = Bench(options.workloads.resolve(), 1 if options.quick else options.runs, options.quick)
+    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs", end=", ")
+    print(f"load {os.getloadavg()[0]:.1f}")
+    for name in options.names or names:
+        print(f"\n{name}: {modules[name].__doc__.splitlines()[0]}", flush=True)
+        modules[name].run(bench)
+
+
+if __name__ == "__main__":
+    main()
