@@ -25,6 +25,10 @@
 #define RESOLVER_SOCKET_FD PROGRAM_FIRST_FD
 #define RESOLVER_MAILBOX_FD (PROGRAM_FIRST_FD + 1)
 
+/* Arguments: more memory, as DWARF needs; and that, with the disassembler loaded. */
+#define RESOLVER_FOR_LINES "--lines"
+#define RESOLVER_FOR_INSTRUCTIONS "--instructions"
+
 #define RESOLVER_MAX_PACKET_BYTES 65536
 #define RESOLVER_MAX_IMAGES 4096 /* loaded at once */
 #define RESOLVER_MAX_OFFSETS 256 /* in one request */
@@ -36,6 +40,13 @@ enum resolver_type {
 	RESOLVER_UNLOAD,  /* nothing -> nothing; lets go of every descriptor and mapping */
 	RESOLVER_QUERY,   /* rising offsets, as uint64_t -> answers */
 	RESOLVER_REFRESH, /* resolver_refresh -> resolver_refreshed */
+
+	/* The rest are for profctl, and about ELF files. */
+	RESOLVER_MATCH,       /* resolver_match -> resolver_matched */
+	RESOLVER_SURVEY,      /* nothing -> resolver_survey */
+	RESOLVER_ATTACH_ALT,  /* resolver_attach -> nothing; offers the file of resolver_survey */
+	RESOLVER_LINES,       /* ELF addresses, as uint64_t -> places */
+	RESOLVER_DISASSEMBLE, /* resolver_disassemble -> resolver_disassembled */
 };
 
 struct resolver_header {
@@ -43,6 +54,11 @@ struct resolver_header {
 	uint32_t image; /* chosen by the asker; not 0 */
 	int32_t status; /* in a reply: 0, or a negative errno, and then the body is a message */
 	uint32_t n;     /* offsets in a query; answers in its reply */
+};
+
+struct resolver_packet {
+	_Alignas(8) struct resolver_header header;
+	uint8_t body[RESOLVER_MAX_PACKET_BYTES - sizeof(struct resolver_header)];
 };
 
 enum resolver_format {
@@ -92,4 +108,44 @@ struct resolver_answer {
 	uint32_t has_function;
 	uint16_t rule_bytes;
 	uint16_t name_bytes; /* demangled, without the NUL; 0 for a function without a symbol */
+};
+
+/* Followed by a glob and a NUL. */
+struct resolver_match {
+	uint64_t from; /* the lowest offset that is wanted */
+};
+
+/* Followed by as many functions as fit, rising: each an offset (uint64_t), a name and a NUL. */
+struct resolver_matched {
+	uint32_t n_total; /* from `from` on */
+	uint32_t is_go;
+};
+
+/* What an image, with its debug file, has for source lines and still lacks. */
+struct resolver_survey {
+	uint64_t kernel_text; /* the address of _stext, or 0 */
+	uint32_t has_dwarf;
+	uint32_t has_go_lines;
+
+	/* The file into which dwz moved shared DWARF, if `alt_build_id_bytes` is not 0. */
+	uint32_t alt_build_id_bytes;
+	uint8_t alt_build_id[RESOLVER_MAX_BUILD_ID_BYTES];
+	char alt_path[1028];
+};
+
+/*
+ * A place is a count of frames (uint32_t), and the frames from the innermost outwards: each a line
+ * (uint32_t), a function and a NUL, a source file and a NUL. All but the last were inlined. When
+ * the packet is full, the remaining addresses stay unanswered; the first is always answered.
+ */
+
+struct resolver_disassemble {
+	uint64_t address; /* anywhere in the function */
+	uint64_t from;    /* where the last reply left off, or 0 */
+};
+
+/* Followed by as many instructions as fit: each a size (uint8_t), its text and a NUL. */
+struct resolver_disassembled {
+	uint64_t start; /* the address of the first of them */
+	uint64_t end;   /* of the function */
 };
