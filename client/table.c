@@ -115,7 +115,12 @@ static void print_cell(FILE *file, const struct table_column *column, char *text
 	if (width <= column->width) {
 		(void)fputs(text, file);
 	} else if (column->kind == COLUMN_PATH) {
-		text += terminal_text_prefix(text, width - column->width + 1);
+		size_t excess = width - column->width + 1;
+
+		/* A wide character may straddle the cut. */
+		if (terminal_text_width(text + terminal_text_prefix(text, excess)) >= column->width)
+			excess++;
+		text += terminal_text_prefix(text, excess);
 		(void)fprintf(file, ELLIPSIS "%s", text);
 		width = terminal_text_width(text) + 1;
 	} else {

@@ -254,6 +254,7 @@ static int count_batch(struct query *query, const struct profile_batch *batch)
 	struct overview *overview = &query->overview;
 
 	profile_range_include(&query->extent, batch->extent);
+	query->has_rows |= batch->n_samples + batch->n_calls + batch->n_branches > 0;
 	for (size_t i = 0; i < batch->n_samples; i++) {
 		const struct profile_sample *sample = &batch->samples[i];
 
@@ -378,6 +379,8 @@ bool query_is_empty(const struct query *query, struct error *ret_why)
 	const struct overview *overview = &query->overview;
 	uint64_t n_left_out = query->filter.n_dropped + query->filter.n_unjudged, n_idle = 0;
 
+	if (query->has_rows)
+		return false;
 	for (size_t i = 0; i < overview->n_events; i++) {
 		if (!count_is_zero(overview->events[i].total))
 			return false;

@@ -46,6 +46,7 @@ struct query {
 	uint64_t done_bytes;
 	uint64_t total_bytes; /* 0 if unknown */
 	struct profile_range extent;
+	bool has_rows;
 	struct coverage coverage;
 	struct query_run {
 		const char *session;
@@ -66,7 +67,7 @@ DEFINE_CLEANUP(struct query *, query_free);
 /* Returns 1 with a batch of selected rows, which lasts until the next call, or 0 at the end. */
 int query_next(struct query *query, struct profile_batch *ret, struct error *err);
 
-/* Whether the pass selected no sample, and then why, in words for the user. */
+/* Whether the pass selected no row, and then why, in words for the user. */
 bool query_is_empty(const struct query *query, struct error *ret_why);
 
 /* For outputs that hold one event: the first that runs. Fails if there are events, and none does.
