@@ -137,7 +137,17 @@ def test_events_side_by_side_are_scaled_and_give_ratios(profctl):
     text = profctl.ctl("report", "-i", "made.profd", "--by", "function")
     assert "precision 2" in text
     assert "ran 50.00% of the time; 1.00 instructions per cycle" in text
-    assert rows_of(text)[0] == "75.00% 75.00% 30 30000 25.00% 10000 0.33 app slow".split()
+    assert rows_of(text)[0] == [
+        "75.00%",
+        "75.00%",
+        "30",
+        "30000",
+        "25.00%",
+        "10000",
+        "0.33",
+        "app",
+        "slow",
+    ]
 
 
 def test_calls(profctl):
@@ -154,7 +164,16 @@ def test_calls(profctl):
     assert (main["mean_ns"], main["calls_not_seen"]) == (None, 1)
 
     done = profctl.run("report", "-i", "made.profd", "--calls")
-    assert rows_of(done.stdout)[0] == "1002 5.00ms 5.00us 3.00ms 0 1 app work".split()
+    assert rows_of(done.stdout)[0] == [
+        "1002",
+        "5.00ms",
+        "5.00us",
+        "3.00ms",
+        "0",
+        "1",
+        "app",
+        "work",
+    ]
     assert done.stderr == ""
     assert only(report(profctl, profile, "--calls", "--pid", 7))["calls"] == 1
 

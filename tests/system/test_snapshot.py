@@ -46,7 +46,7 @@ def test_export_as_json_is_the_snapshot(profctl):
 def test_a_limit_folds_the_rest(profctl, limit):
     document = profctl.snapshot("-i", shop().save(profctl.home), "--limit", limit)
 
-    assert [row["comm"] for row in document["processes"]] == ["web", "db"][:limit] + ["[other]"]
+    assert [row["comm"] for row in document["processes"]] == [*["web", "db"][:limit], "[other]"]
     assert len(document["dsos"]) == limit + 1
     assert document["processes"][0]["dsos"][-1]["path"] == "[other]"
     assert len(document["functions"]) == limit
