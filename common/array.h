@@ -30,8 +30,9 @@
 /* For a local array. Its first member is the pointer to free. */
 #define CLEANUP_ARRAY CLEANUP_FREE
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is being declared */
 #define ARRAY_FOREACH(item, array) \
-	for (__typeof__(&(array)->items[0]) item = (array)->items; \
+	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->n; (item)++)
 
 /* Returns `items` with room for `n` items, which *capacity then says, or else as it was. */

@@ -113,6 +113,9 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 		.event = sample->event,
 		.cpu = record->cpu,
 		.tid = task->tid,
+		.probe = sample->probe,
+		.function = sample->function,
+		.stack_pointer = sample->stack_pointer,
 		.persona = persona_ref(task->persona),
 	};
 	memcpy(job->sample.thread_name, task->thread_name, TASK_NAME_BYTES);

@@ -155,14 +155,13 @@ static void track_program(struct kernel *kernel, const struct record *record)
 	kernel->programs.n += n_added - (last - first);
 }
 
-/* perf maps "[kernel.kallsyms]SYMBOL" with that symbol's address as the offset. */
+/* The offset of this mapping is the address that _text had. */
 static void track_recorded_kernel(struct kernel *kernel, const struct record_mmap *mmap)
 {
-	static const char prefix[] = "[kernel.kallsyms]";
 	const char *recorded_id = mmap->build_id ? mmap->build_id : "";
 	char running_id[2 * RESOLVER_MAX_BUILD_ID_BYTES + 1];
 
-	if (strncmp(mmap->path, prefix, strlen(prefix)) != 0 || kernel->recorded_end != 0)
+	if (strcmp(mmap->path, PROFILE_KERNEL) != 0 || kernel->recorded_end != 0)
 		return;
 	renew_atlas(kernel, &kernel->atlas, recorded_id);
 	renew_atlas(kernel, &kernel->extra_atlas, recorded_id);
@@ -175,10 +174,8 @@ static void track_recorded_kernel(struct kernel *kernel, const struct record_mma
 		return;
 
 	const struct kallsyms *kallsyms = &kernel->kallsyms;
-	bool is_from_image =
-		strcmp(mmap->path + strlen(prefix), "_text") == 0 && kallsyms->image_start;
-	kernel->shift =
-		(is_from_image ? kallsyms->image_start : kallsyms->text_start) - mmap->offset;
+	kernel->shift = (kallsyms->image_start ? kallsyms->image_start : kallsyms->text_start) -
+	                mmap->offset;
 }
 
 void kernel_track(struct kernel *kernel, const struct record *record)

@@ -241,14 +241,13 @@ static void enqueue(struct unwinder *unwinder, struct job *job)
 }
 
 void unwinder_submit(struct unwinder *unwinder, struct unwind_client *client,
-                     const struct record *record, const struct task *task, uint64_t tag)
+                     const struct record *record, const struct task *task)
 {
 	struct sources *sources = &unwinder->sources;
 	struct job *job = unwinder->spare;
 
 	job->number = unwinder->agents.n_samples++;
 	job_begin(job, sources, client, record, task);
-	job->sample.tag = tag;
 	if (job_advance(job, sources, STACK_NONE) && !(client->wants_order && client->n_waiting)) {
 		deliver(job);
 		return;

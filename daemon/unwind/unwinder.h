@@ -42,7 +42,7 @@ bool unwinder_explain_pid_zero(struct unwinder *unwinder, const struct record *r
                                enum stand_in *ret);
 
 void unwinder_submit(struct unwinder *unwinder, struct unwind_client *client,
-                     const struct record *record, const struct task *task, uint64_t tag);
+                     const struct record *record, const struct task *task);
 
 /* Delivers the client's waiting samples now, with as much of their stacks as is known. */
 void unwinder_hurry(struct unwinder *unwinder, struct unwind_client *client);

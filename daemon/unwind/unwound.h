@@ -16,7 +16,6 @@ struct unwound_branch {
 struct unwound {
 	uint64_t time_ns;
 	uint64_t value;
-	uint64_t tag; /* as it was submitted */
 	uint32_t event;
 	uint32_t cpu;
 	uint32_t tid;
@@ -27,6 +26,11 @@ struct unwound {
 	size_t n_sites;
 	const struct unwound_branch *branches;
 	size_t n_branches;
+
+	/* As in its record. */
+	enum record_probe probe;
+	uint32_t function;
+	uint64_t stack_pointer;
 };
 
 struct unwind_client {

@@ -195,8 +195,10 @@ static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
 	if (!walk_register(walk, rule->return_register, &pc) ||
 	    (!return_step && !walk->is_interrupted))
 		return cause_of_miss(walk, STACK_BAD_RULE);
-	/* A caller's frame lies higher, unless it is on another stack, or the rules go in circles.
-	 */
+	/* Computed rather than read, 0 says that there is no caller: clone()'s child has none. */
+	if (pc == 0 && return_step && return_step->kind == STEP_EXPRESSION)
+		return STACK_COMPLETE;
+	/* Rules that lead back to the same frame would go in circles. */
 	if (!is_signal && sp == old_sp && pc == old_pc)
 		return STACK_BAD_FRAME;
 	walk->came_by_frame_pointer = false;
