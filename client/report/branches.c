@@ -40,26 +40,32 @@ static void branches_deinit(struct branches *branches)
 }
 DEFINE_DEINIT(struct branches, branches_deinit);
 
-/* The numbers are the kernel's PERF_BR_*. */
+/* docs/profile-format.md gives the numbers. */
 static const char *type_name(uint32_t type)
 {
-	static const char *const names[] = { "unknown",
-		                             "conditional",
-		                             "jump",
-		                             "indirect-jump",
-		                             "call",
-		                             "indirect-call",
-		                             "return",
-		                             "syscall",
-		                             "sysret",
-		                             "conditional-call",
-		                             "conditional-return",
-		                             "exception-return",
-		                             "interrupt",
-		                             "system-error",
-		                             "not-in-transaction" };
+	static const struct {
+		uint32_t type;
+		const char *name;
+	} names[] = {
+		{ 1, "jump" },
+		{ 3, "call" },
+		{ 5, "return" },
+		{ 9, "conditional" },
+		{ 19, "syscall" },
+		{ 21, "syscall-return" },
+		{ 33, "asynchronous" },
+		{ 67, "software-interrupt" },
+		{ 69, "interrupt-return" },
+		{ 99, "interrupt" },
+		{ 129, "transaction-abort" },
+		{ 257, "trace-begin" },
+		{ 513, "trace-end" },
+	};
 
-	return names[type < ARRAY_SIZE(names) ? type : 0];
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].type == type)
+			return names[i].name;
+	return "unknown";
 }
 
 static void row_add(struct branch_row *row, const struct branch_row *more)

@@ -181,9 +181,9 @@ def test_calls(profctl):
 def test_branches(profctl):
     profile = (
         Profile()
-        .add("branches", "loop body", 6, type=1, flags=2)
-        .add("branches", "loop body", 2, type=1, flags=1)
-        .add("branches", "body libc.so:free", 2, type=4)
+        .add("branches", "loop body", 6, type=9, flags=2)
+        .add("branches", "loop body", 2, type=9, flags=1)
+        .add("branches", "body libc.so:free", 2, type=3)
     )
     first, second = report(profctl, profile, "--branches")
     assert (first["type"], first["taken"], first["mispredicted"]) == ("conditional", 8, 2)
