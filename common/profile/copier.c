@@ -5,7 +5,9 @@
 #include "common/profile/merge.h"
 #include "common/profile/translator.h"
 
-#define MAX_DICTIONARY_BYTES (16 * MIB)
+/* More than the daemon allows itself, so that merging repeats no entries that it did not. */
+#define MAX_DICTIONARY_BYTES (48 * MIB)
+
 #define DROPPED UINT32_MAX
 
 struct profile_copier {

@@ -169,8 +169,12 @@ static int add_frames(struct profile_segment *segment, const Profd__Frames *tabl
 	return r;
 }
 
-static int add_paths(struct profile_segment *segment, const Profd__Paths *table)
+static int add_paths(struct dictionaries *dictionaries, const Profd__Paths *table)
 {
+	struct profile_segment *segment = &dictionaries->segment;
+
+	dictionaries->has_damaged_paths |= table->first_id > segment->paths.n;
+
 	int r = PREPARE_TABLE(&segment->paths, table, SEGMENT_MAX_IDS, lost_path);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
@@ -185,6 +189,7 @@ static int add_paths(struct profile_segment *segment, const Profd__Paths *table)
 		}
 		path.frame = DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, frame, i));
 		segment->paths.items[segment->paths.n++] = path;
+		dictionaries->has_damaged_paths |= path.is_damaged;
 	}
 	return r;
 }
@@ -241,7 +246,7 @@ int dictionaries_add(struct dictionaries *dictionaries, Profd__Dictionaries *mes
 	if (r == 0 && message->frames)
 		r = add_frames(&dictionaries->segment, message->frames);
 	if (r == 0 && message->paths)
-		r = add_paths(&dictionaries->segment, message->paths);
+		r = add_paths(dictionaries, message->paths);
 	if (r == 0 && message->processes)
 		r = add_processes(dictionaries, message->processes);
 	if (r == 0 && message->threads)

@@ -16,6 +16,7 @@ struct dictionaries {
 	ARRAY(const char *) strings;
 	ARRAY(void *) string_blocks;
 	size_t string_bytes;
+	bool has_damaged_paths;
 };
 
 /* These fail with -EBADMSG or -ENOMEM. After that the dictionaries are still sound. */

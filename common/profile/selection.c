@@ -40,11 +40,14 @@ static uint32_t cpu_of(uint64_t cpu_plus_one)
 	return cpu_plus_one <= CPUSET_MAX_CPUS ? (uint32_t)cpu_plus_one - 1 : PROFILE_NO_CPU;
 }
 
-static enum stack_state state_of(const struct profile_segment *segment, uint64_t path,
+static enum stack_state state_of(const struct dictionaries *dictionaries, uint64_t path,
                                  uint64_t state)
 {
+	const struct profile_segment *segment = &dictionaries->segment;
+
+	/* Looking at the path misses the cache, which would double the time that a row takes. */
 	if (state >= STACK_N_STATES || path >= segment->paths.n ||
-	    segment->paths.items[path].is_damaged)
+	    (dictionaries->has_damaged_paths && segment->paths.items[path].is_damaged))
 		return STACK_UNKNOWN;
 	return (enum stack_state)state;
 }
@@ -54,6 +57,7 @@ static int fill_samples(struct selection *selection, const struct dictionaries *
 {
 	const struct profile_segment *segment = &dictionaries->segment;
 	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
+	uint64_t sorted_path = 0;
 	int r = RESERVE_ROWS(&selection->samples, table);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
@@ -63,15 +67,18 @@ static int fill_samples(struct selection *selection, const struct dictionaries *
 		if (event >= segment->header.n_events)
 			return -EBADMSG;
 		time_ns += COLUMNS_CELL(table, time_ns, i);
+		sorted_path += COLUMNS_CELL(table, sorted_path, i);
+		path += sorted_path;
 		sample->time_ns = time_ns;
 		sample->span_ns = COLUMNS_CELL(table, span_ns, i);
 		sample->count = COLUMNS_CELL(table, count, i);
-		sample->value = COLUMNS_CELL(table, value, i);
+		sample->value = COLUMNS_CELL(table, value, i) +
+		                sample->count * COLUMNS_CELL(table, period, i);
 		sample->thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i));
 		sample->cpu = cpu_of(COLUMNS_CELL(table, cpu_plus_one, i));
 		sample->event = (uint32_t)event;
 		sample->path = DICTIONARY_ID(segment->paths, path);
-		sample->state = state_of(segment, path, COLUMNS_CELL(table, state, i));
+		sample->state = state_of(dictionaries, path, COLUMNS_CELL(table, state, i));
 		sample->is_wait = COLUMNS_CELL(table, is_wait, i) != 0 && sample->span_ns == 0;
 
 		if (sample->is_wait && !profile_wait_cut(sample, selection->range))

@@ -327,10 +327,16 @@ static void include_time(struct profile_writer *writer, uint64_t time_ns, uint64
 
 void profile_writer_add_sample(struct profile_writer *writer, const struct profile_sample *sample)
 {
-	const uint64_t cells[] = {
-		sample->time_ns,  sample->span_ns, sample->count, sample->value, sample->thread,
-		sample->cpu + 1U, sample->event,   sample->path,  sample->state, sample->is_wait,
-	};
+	/* Merged rows come sorted by path, and a clock's differ in value only by their counts. */
+	bool is_merged = sample->span_ns > 0;
+	uint32_t sorted_path = is_merged ? sample->path : 0;
+	uint64_t period = is_merged && sample->count > 0 ? sample->value / sample->count : 0;
+	const uint64_t cells[] = { sample->time_ns, sample->span_ns,
+		                   sample->count,   sample->value - sample->count * period,
+		                   sample->thread,  sample->cpu + 1U,
+		                   sample->event,   sample->path - sorted_path,
+		                   sample->state,   sample->is_wait,
+		                   sorted_path,     period };
 
 	include_time(writer, sample->time_ns, sample->is_wait ? sample->value : sample->span_ns);
 	add_row(writer, SAMPLES, cells, ARRAY_SIZE(cells));

@@ -10,15 +10,17 @@
 /* NTP slews both clocks alike, so their difference moves only by a step or a suspend. */
 #define MAX_OFFSET_ERROR_NS (10 * NS_PER_MS)
 
-/* Larger dictionaries make smaller files, and only the service has to stay small itself. */
-#define MAX_STORED_DICTIONARY_BYTES (4 * MIB)
-#define MAX_STREAM_DICTIONARY_BYTES (16 * MIB)
+/* Larger dictionaries make smaller files. A recording takes the most, and the service by CPU. */
+#define DICTIONARY_BYTES_PER_CPU (512 * KIB)
+#define MIN_DICTIONARY_BYTES (4 * MIB)
+#define MAX_DICTIONARY_BYTES (32 * MIB)
 
 #define MAX_BACKLOG_BYTES (16 * MIB)
 #define CLOSE_PATIENCE_SEC 30
 
 struct sink {
 	struct profile_writer *writer;
+	size_t max_dictionary_bytes;
 	int64_t wall_offset_ns;
 	uint64_t appended_ns;
 	uint64_t begun_ns;
@@ -47,6 +49,7 @@ static int sink_new(const struct profile_header *header, struct store_time time,
 		return error_no_memory(err);
 
 	sink->stream.fd = -1;
+	sink->max_dictionary_bytes = MAX_DICTIONARY_BYTES;
 	sink->wall_offset_ns = wall_offset(time);
 	sink->appended_ns = sink->begun_ns = time.now_ns;
 	int r = profile_writer_new(header, sink->wall_offset_ns, PROFILE_FAST, &sink->writer, err);
@@ -68,6 +71,9 @@ int sink_new_stored(struct store *store, const struct profile_header *header,
 	if (r < 0)
 		return r;
 
+	size_t by_cpu_bytes = header->host.cpu_count * DICTIONARY_BYTES_PER_CPU;
+	sink->max_dictionary_bytes =
+		MIN(MAX(by_cpu_bytes, MIN_DICTIONARY_BYTES), MAX_DICTIONARY_BYTES);
 	sink->store = store;
 	*ret = TAKE_PTR(sink);
 	return 0;
@@ -172,11 +178,9 @@ static bool clock_has_stepped(const struct sink *sink, struct store_time time)
 
 static bool segment_is_full(const struct sink *sink, uint64_t now_ns)
 {
-	size_t dictionary_bytes = profile_writer_size_bytes(sink->writer);
-
-	if (!sink->store)
-		return dictionary_bytes > MAX_STREAM_DICTIONARY_BYTES;
-	return dictionary_bytes > MAX_STORED_DICTIONARY_BYTES ||
+	if (profile_writer_size_bytes(sink->writer) > sink->max_dictionary_bytes)
+		return true;
+	return sink->store &&
 	       store_segment_is_full(sink->store, sink->folder, now_ns - sink->begun_ns);
 }
 

@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/*
+ * busy_host_tool STATE_DIR CPUS DURATION END
+ *
+ * Stores the default session of a made-up host whose CPUs were all busy for DURATION, up to the
+ * Unix time END. It runs the daemon's own sink, retention and merging, on simulated time.
+ *
+ * The host runs 20 services of 32 threads, with 2,000 functions and 5,000 distinct stacks each, and
+ * every second one short-lived process. Services, and the stacks of each, are drawn by Zipf's law.
+ */
+
+#include <math.h>
+
+#include "common/json_write.h"
+#include "common/log.h"
+#include "common/parse.h"
+#include "daemon/session/sink.h"
+
+#define FREQUENCY_HZ 49
+#define PERIOD_NS (NS_PER_SEC / FREQUENCY_HZ)
+#define N_SERVICES 20
+#define N_THREADS 32
+#define N_FUNCTIONS 2000
+#define N_SITES 3 /* addresses in a function */
+#define N_STACKS 5000
+#define TRUNK_DEPTH 12
+#define MAX_NEW_FRAMES 5 /* that a stack does not share with an earlier one */
+#define N_NODES (1 + TRUNK_DEPTH + N_STACKS * MAX_NEW_FRAMES)
+#define N_DRAWS (1 << 18)
+
+struct node {
+	uint32_t parent;
+	uint32_t site;
+};
+
+/* Ids in the present segment; 0 until they are needed. */
+struct service_ids {
+	uint32_t frames[N_FUNCTIONS * N_SITES];
+	uint32_t paths[N_NODES];
+	uint32_t stacks[N_STACKS];
+	uint32_t threads[N_THREADS];
+};
+
+struct host {
+	uint64_t random;
+	struct node nodes[N_NODES]; /* one call tree, whose names differ by service */
+	uint32_t leaves[N_STACKS];
+	uint8_t service_draws[N_DRAWS];
+	uint16_t stack_draws[N_DRAWS];
+
+	struct profile_writer *writer;
+	uint64_t generation;
+	struct service_ids ids[N_SERVICES];
+};
+
+static uint32_t draw(struct host *host, uint32_t n)
+{
+	host->random = host->random * UINT64_C(6364136223846793005) + 1;
+	return (uint32_t)((host->random >> 32) * n >> 32);
+}
+
+/* The rank, from 0, at a quantile of Zipf's law over `n` ranks. */
+static uint32_t zipf(uint32_t n, uint32_t quantile)
+{
+	return (uint32_t)pow(n + 1, (double)quantile / N_DRAWS) - 1;
+}
+
+static void make_host(struct host *host)
+{
+	uint32_t n_nodes = 1;
+
+	for (uint32_t stack = 0; stack < N_STACKS; stack++) {
+		uint32_t node = stack > 0 ? host->nodes[host->leaves[draw(host, stack)]].parent : 0;
+		uint32_t n_new = stack > 0 ? 1 + draw(host, MAX_NEW_FRAMES) : TRUNK_DEPTH;
+
+		for (; n_new > 0; n_new--) {
+			host->nodes[n_nodes] =
+				(struct node){ node, draw(host, N_FUNCTIONS * N_SITES) };
+			node = n_nodes++;
+		}
+		host->leaves[stack] = node;
+	}
+	for (uint32_t i = 0; i < N_DRAWS; i++) {
+		host->service_draws[i] = (uint8_t)zipf(N_SERVICES, i);
+		host->stack_draws[i] = (uint16_t)zipf(N_STACKS, i);
+	}
+}
+
+static uint32_t frame_of(struct host *host, uint32_t service, uint32_t site)
+{
+	uint32_t *id = &host->ids[service].frames[site];
+	char path[64], name[96];
+
+	if (*id != 0)
+		return *id;
+	(void)snprintf(path, sizeof(path), "/usr/bin/service%u", service);
+	(void)snprintf(name, sizeof(name), "service%u::module%u::handle_%08x", service,
+	               site / N_SITES / 50, site / N_SITES * 2654435761U);
+
+	uint32_t file = profile_writer_file(host->writer, &(struct profile_file){ .path = path });
+	uint32_t function = profile_writer_function(host->writer, file, name);
+	*id = profile_writer_frame(host->writer, function, 0x1000 + site * UINT64_C(173));
+	return *id;
+}
+
+static uint32_t path_of(struct host *host, uint32_t service, uint32_t leaf)
+{
+	uint32_t *ids = host->ids[service].paths;
+
+	/* Each round adds the node nearest the root that is still missing. */
+	while (ids[leaf] == 0) {
+		uint32_t node = leaf;
+
+		while (host->nodes[node].parent != 0 && ids[host->nodes[node].parent] == 0)
+			node = host->nodes[node].parent;
+		ids[node] = profile_writer_path(host->writer, ids[host->nodes[node].parent],
+		                                frame_of(host, service, host->nodes[node].site));
+	}
+	return ids[leaf];
+}
+
+static uint32_t new_thread(struct host *host, uint32_t service, uint32_t pid, uint32_t tid)
+{
+	char comm[16], cgroup[64];
+
+	(void)snprintf(comm, sizeof(comm), "service%u", service);
+	(void)snprintf(cgroup, sizeof(cgroup), "/system.slice/%s.service", comm);
+
+	const struct profile_process process = { .pid = pid,
+		                                 .start_ns = pid,
+		                                 .comm = comm,
+		                                 .cgroup = cgroup,
+		                                 .unit = basename(cgroup) };
+	return profile_writer_thread(host->writer, profile_writer_process(host->writer, &process),
+	                             tid, "worker");
+}
+
+static void add_sample(struct host *host, uint64_t time_ns, uint32_t cpu, uint32_t short_lived_pid)
+{
+	uint32_t service = host->service_draws[draw(host, N_DRAWS)];
+	uint32_t stack = host->stack_draws[draw(host, N_DRAWS)];
+	uint32_t thread = draw(host, N_THREADS), pid = 1000 + service * N_THREADS;
+	struct service_ids *ids = &host->ids[service];
+
+	if (ids->stacks[stack] == 0)
+		ids->stacks[stack] = path_of(host, service, host->leaves[stack]);
+	if (ids->threads[thread] == 0)
+		ids->threads[thread] = new_thread(host, service, pid, pid + thread);
+
+	const struct profile_sample sample = {
+		.time_ns = time_ns,
+		.count = 1,
+		.value = PERIOD_NS,
+		.thread = short_lived_pid ? new_thread(host, 0, short_lived_pid, short_lived_pid)
+		                          : ids->threads[thread],
+		.cpu = cpu,
+		.path = ids->stacks[stack],
+		.state = STACK_COMPLETE,
+	};
+	profile_writer_add_sample(host->writer, &sample);
+}
+
+static void add_second(struct host *host, uint64_t start_ns, uint32_t n_cpus)
+{
+	const struct profile_interval interval = { .start_ns = start_ns,
+		                                   .end_ns = start_ns + NS_PER_SEC };
+
+	if (host->generation != profile_writer_generation(host->writer))
+		memset(host->ids, 0, sizeof(host->ids));
+	host->generation = profile_writer_generation(host->writer);
+
+	/* Each CPU's timer has a phase of its own, and fires up to 10 microseconds late. */
+	for (uint32_t i = 0; i < FREQUENCY_HZ * n_cpus; i++) {
+		uint64_t time_ns = start_ns + i * PERIOD_NS / n_cpus + draw(host, 10000);
+		uint32_t pid = i < 5 ? 100000 + (uint32_t)(start_ns / NS_PER_SEC) : 0;
+
+		add_sample(host, time_ns, i % n_cpus, pid);
+	}
+	profile_writer_add_interval(host->writer, &interval);
+}
+
+static int save_record(struct store *store, struct store_time time, struct error *err)
+{
+	CLEANUP_JSON json_object *record = json_object_new_object();
+
+	json_add_text(record, "name", STORE_DEFAULT_SESSION);
+	json_add_text(record, "state", "running");
+	json_add_bool(record, "named", true);
+	json_add_u64(record, "started_ms", time.wall_ns / NS_PER_MS);
+	return store_save(store, STORE_DEFAULT_SESSION, record, err);
+}
+
+static int generate(const char *path, uint32_t n_cpus, uint64_t duration_ns, uint64_t end_wall_ns,
+                    struct error *err)
+{
+	const struct profile_event event = { .name = "cpu-clock",
+		                             .requested = "cpu-clock@f49",
+		                             .unit = EVENT_NANOSECONDS,
+		                             .frequency_hz = FREQUENCY_HZ };
+	const struct profile_header header = { .session = STORE_DEFAULT_SESSION,
+		                               .host = { .name = "busy", .cpu_count = n_cpus },
+		                               .events = &event,
+		                               .n_events = 1 };
+	const struct store_options options = { .path = path,
+		                               .group = STORE_NO_GROUP,
+		                               .limits = { STORE_DEFAULT_AGE_NS, 3 * GIB },
+		                               .merges_inline = true };
+	struct store_time time = { .wall_ns = end_wall_ns - duration_ns };
+	CLEANUP(store_free) struct store *store = NULL;
+	CLEANUP(sink_free) struct sink *sink = NULL;
+
+	CLEANUP_FREE struct host *host = calloc(1, sizeof(*host));
+	int r = host ? store_open(&options, time, &store, err) : error_no_memory(err);
+	if (r == 0)
+		r = save_record(store, time, err);
+	if (r == 0)
+		r = sink_new_stored(store, &header, time, &sink, err);
+	if (r < 0)
+		return r;
+
+	make_host(host);
+	host->writer = sink_writer(sink);
+	while (r == 0 && time.now_ns < duration_ns) {
+		add_second(host, time.now_ns, n_cpus);
+		time.now_ns += NS_PER_SEC;
+		time.boot_ns += NS_PER_SEC;
+		time.wall_ns += NS_PER_SEC;
+		r = sink_tick(sink, time, err);
+		store_tick(store, time);
+	}
+	return r < 0 ? r : sink_close(sink, NULL, err);
+}
+
+int main(int argc, char *argv[])
+{
+	struct error err = { "usage: busy_host_tool STATE_DIR CPUS DURATION END" };
+	uint64_t n_cpus, duration_ns, end_sec;
+
+	if (argc != 5 || parse_number(argv[2], 1, 1024, &n_cpus, &err) < 0 ||
+	    parse_duration(argv[3], &duration_ns, &err) < 0 ||
+	    parse_number(argv[4], 0, UINT32_MAX, &end_sec, &err) < 0 ||
+	    generate(argv[1], (uint32_t)n_cpus, duration_ns, end_sec * NS_PER_SEC, &err) < 0) {
+		log_error("%s", err.message);
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,190 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A reader of profiles that follows docs/profile-format.md, and shares no code with profd.
+
+It decodes protobuf by hand and runs zstd, so that it needs nothing beyond Python.
+"""
+
+import struct
+import subprocess
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+MAGIC = bytes.fromhex("5d2a4d1838000000") + b"profd"
+ENVELOPE = struct.Struct("<13sB2xQIIIIQQ4xI")
+UNKNOWN = b"[unknown]"
+
+Message = defaultdict[int, list[Any]]
+Row = dict[str, Any]
+
+# The tables by field number, with their columns from field 3 on. A + marks a column of differences.
+DICTIONARIES = {
+    4: ("files", "path build_id kind is_gone"),
+    5: ("functions", "file +name"),
+    6: ("frames", "+function address"),
+    7: ("paths", "parent_distance frame"),
+    8: ("processes", "+pid +start_ns comm exe cgroup unit container pod"),
+    9: ("threads", "+process +tid name"),
+}
+ROWS = {
+    1: (
+        "samples",
+        "+time_ns span_ns count value thread cpu_plus_one event path state is_wait"
+        " +sorted_path period",
+    ),
+    2: ("calls", "+time_ns duration_ns thread event path flags depth"),
+    3: ("branches", "+time_ns thread cpu_plus_one event from_frame to_frame type flags"),
+    4: ("intervals", "+start_ns duration_ns +merged_time_ns merged_span_ns"),
+}
+TALLIES = "+interval event idle lost throttled enabled_ns running_ns"
+
+
+def varint(data: bytes, at: int) -> tuple[int, int]:
+    """The number, and where the next begins."""
+    number = shift = 0
+    while True:
+        number |= (data[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return number, at
+
+
+def signed(number: int) -> int:
+    return number >> 1 ^ -(number & 1)
+
+
+def parse(data: bytes) -> Message:
+    message: Message = defaultdict(list)
+    at = 0
+    while at < len(data):
+        key, at = varint(data, at)
+        value, at = {1: (8, at), 5: (4, at)}.get(key & 7) or varint(data, at)
+        if key & 7:
+            value, at = data[at : at + value], at + value
+        message[key >> 3].append(value)
+    return message
+
+
+def last(message: Message, number: int, absent: Any = 0) -> Any:
+    return message[number][-1] if message[number] else absent
+
+
+def column(packed: bytes, n_rows: int, is_differences: bool) -> list[int]:
+    numbers, at = [], 0
+    while at < len(packed):
+        number, at = varint(packed, at)
+        numbers.append(number)
+    numbers += (numbers[-1:] or [0]) * (n_rows - len(numbers))
+    if is_differences:
+        return [total % 2**64 for total in accumulate(map(signed, numbers))]
+    return numbers
+
+
+def table(message: Message, columns: str) -> list[Row]:
+    names = columns.replace("+", "").split()
+    cells = [
+        column(b"".join(message[number]), last(message, 1), name[0] == "+")
+        for number, name in enumerate(columns.split(), 3)
+    ]
+    return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def unzstd(frame: bytes) -> Message:
+    done = subprocess.run(["zstd", "-dc"], input=frame, stdout=subprocess.PIPE, check=True)
+    return parse(done.stdout)
+
+
+@dataclass
+class Chunk:
+    start: int
+    end: int
+    segment_id: int
+    sequence: int
+    dictionaries: bytes
+    rows: bytes
+
+
+def chunks(data: bytes) -> Iterator[Chunk]:
+    """The whole chunks."""
+    at = 0
+    while 0 <= (at := data.find(MAGIC, at)) <= len(data) - ENVELOPE.size:
+        _, version, *ids, first, second, body_sum, _, _, own_sum = ENVELOPE.unpack_from(data, at)
+        body = data[at + ENVELOPE.size : at + ENVELOPE.size + first + second]
+        is_envelope = zlib.crc32(data[at : at + 60]) == own_sum
+        if is_envelope and version > 1:
+            raise ValueError(f"version {version}")
+        if is_envelope and zlib.crc32(body) == body_sum:
+            yield Chunk(at, at + ENVELOPE.size + len(body), *ids, body[:first], body[first:])
+            at += ENVELOPE.size + len(body)
+        else:
+            at += 1
+
+
+@dataclass
+class Segment:
+    """Times are since 1970, and each interval has its list of tallies."""
+
+    host: bytes
+    events: list[bytes]
+    wall_offset_ns: int
+    strings: dict[int, bytes] = field(default_factory=lambda: {0: b""})
+    entries: dict[str, dict[int, Row]] = field(default_factory=lambda: defaultdict(dict))
+    rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+
+    def add_dictionaries(self, message: Message) -> None:
+        self.strings.update(enumerate(last(message, 3, b"").split(b"\0")[:-1], last(message, 2)))
+        for number, (name, columns) in DICTIONARIES.items():
+            entries = parse(last(message, number, b""))
+            self.entries[name].update(enumerate(table(entries, columns), last(entries, 2)))
+
+    def add_rows(self, message: Message) -> None:
+        tallies = table(parse(last(message, 5, b"")), TALLIES)
+        for number, (name, columns) in ROWS.items():
+            for index, row in enumerate(table(parse(last(message, number, b"")), columns)):
+                for key in row.keys() & {"time_ns", "start_ns", "merged_time_ns"}:
+                    row[key] = (row[key] + self.wall_offset_ns) % 2**64
+                if name == "samples":
+                    row["path"] += row.pop("sorted_path")
+                    row["value"] += row["count"] * row.pop("period")
+                if name == "intervals":
+                    row["tallies"] = [each for each in tallies if each["interval"] == index]
+                self.rows[name].append(row)
+
+    def entry(self, dictionary: str, number: int) -> Row:
+        """Every cell of an unknown entry is 0."""
+        return self.entries[dictionary].get(number) or defaultdict(int)
+
+    def string(self, number: int) -> bytes:
+        return self.strings.get(number) or UNKNOWN
+
+    def process(self, thread: int) -> Row:
+        return self.entry("processes", self.entry("threads", thread)["process"])
+
+    def function(self, frame: int) -> bytes:
+        return self.string(self.entry("functions", self.entry("frames", frame)["function"])["name"])
+
+    def stack(self, path: int) -> list[bytes]:
+        """Root first."""
+        names = []
+        while entry := self.entries["paths"].get(path):
+            names.append(self.function(entry["frame"]))
+            path -= entry["parent_distance"]
+        return names[::-1]
+
+
+def read(data: bytes) -> list[Segment]:
+    segments: list[Segment] = []
+    before = None
+    for chunk in chunks(data):
+        message = unzstd(chunk.dictionaries)
+        if not before or chunk.segment_id != before.segment_id or chunk.sequence <= before.sequence:
+            header = parse(last(message, 1, b""))
+            events = [last(parse(event), 1, b"") for event in header[3]]
+            segments.append(Segment(last(header, 4, b""), events, signed(last(header, 1))))
+        segments[-1].add_dictionaries(message)
+        segments[-1].add_rows(unzstd(chunk.rows))
+        before = chunk
+    return segments
