@@ -289,10 +289,7 @@ int counters_open(struct sampler *sampler, const struct counters_options *option
 	counters->member = (struct member){ .open_cpu = open_cpu,
 		                            .close_cpu = close_cpu,
 		                            .before_drain = before_drain };
-	if (options->cpus)
-		counters->wanted_cpus = *options->cpus;
-	else
-		memset(&counters->wanted_cpus, 0xff, sizeof(counters->wanted_cpus));
+	counters->wanted_cpus = hotplug_wanted(options->cpus);
 
 	int r = machine_new(NULL, &counters->machine, err);
 	if (r < 0)

@@ -52,6 +52,14 @@ int hotplug_choose(const struct cpuset *wanted, const struct cpuset *online,
 	return 0;
 }
 
+struct cpuset hotplug_wanted(const struct cpuset *wanted)
+{
+	struct cpuset all;
+
+	memset(&all, 0xff, sizeof(all));
+	return wanted ? *wanted : all;
+}
+
 static int add_heartbeat(struct hotplug *hotplug, uint32_t cpu)
 {
 	const struct perf_event_attr attr = scope_dummy();

@@ -28,6 +28,9 @@ int hotplug_read_online(struct cpuset *ret, struct error *err);
 int hotplug_choose(const struct cpuset *wanted, const struct cpuset *online,
                    struct warnings *warnings, struct cpuset *ret, struct error *err);
 
+/* A copy of `wanted`, or every CPU that there may ever be if it is NULL. */
+struct cpuset hotplug_wanted(const struct cpuset *wanted);
+
 /* Needs the privilege to watch the machine. */
 int hotplug_new(struct hotplug **ret, struct error *err);
 void hotplug_free(struct hotplug *hotplug);

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/connection.h"
+#include "client/outcome.h"
+#include "client/table.h"
+#include "common/log.h"
+
+static const struct usage usage = {
+	.synopsis = "[WORD...]",
+	.description =
+		"Lists the events that this machine can count, or those that have every WORD in\n"
+		"their name or description. A WORD may also be a kind (hardware, software, cache,\n"
+		"pmu, vendor, tracepoint), or a pattern for the whole name. It needs no running\n"
+		"profd. An event may be followed by :u or :k (user or kernel only), :p to :ppp or\n"
+		":P (precision), and @N (a period) or @fN (a frequency). Other forms are r003c,\n"
+		"cpu/event=0x3c/, mem:0x404028:w, {cycles,instructions} and cycles:100000:0:1:1.",
+	.examples = "profctl events software\n"
+		    "profctl events cache miss\n"
+		    "profctl events 'sched:*'",
+	.max_operands = SIZE_MAX,
+};
+
+struct settings {
+	struct output_settings output;
+	bool all;
+};
+
+static const struct option_spec options[] = {
+	{ "all", 'a', NULL, "Also the events that cannot be counted here, and why", option_flag,
+	  offsetof(struct settings, all) },
+	{ 0 },
+};
+
+static int print_json(json_object *events, struct output *output, struct error *err)
+{
+	CLEANUP_JSON json_object *root = json_object_new_object();
+
+	json_add(root, "events", json_object_get(events));
+	const char *text = json_serialize(root, JSON_INDENTED);
+	if (!text)
+		return error_no_memory(err);
+	(void)fprintf(output->file, "%s\n", text);
+	return 0;
+}
+
+static int print_table(json_object *events, struct output *output, struct error *err)
+{
+	CLEANUP(table_deinit) struct table table = { 0 };
+
+	table_add_column(&table, "EVENT", COLUMN_WORD);
+	table_add_column(&table, "KIND", COLUMN_WORD);
+	table_add_column(&table, "DESCRIPTION", COLUMN_TEXT);
+	JSON_FOREACH(event, events) {
+		const char *description = json_get_text(event, "description");
+		const char *alias = json_get_text(event, "alias");
+
+		table_add(&table, "%s", json_get_text(event, "name"));
+		table_add(&table, "%s", json_get_text(event, "kind"));
+		if (!json_get_bool(event, "supported"))
+			table_add(&table, "(unsupported: %s) %s", json_get_text(event, "reason"),
+			          description);
+		else
+			table_add(&table, "%s%s%s", description, *alias ? "; also called " : "",
+			          alias);
+	}
+	return table_print(&table, output, err);
+}
+
+static int print(json_object *events, const struct settings *settings, struct error *err)
+{
+	CLEANUP(output_deinit) struct output output = { 0 };
+	const size_t n = json_length(events), limit = settings->output.limit;
+
+	if (n == 0)
+		log_info("no event matches%s",
+		         settings->all ? "" : "; --all includes those that cannot be counted here");
+	if (limit > 0 && n > limit) {
+		log_info("showing %zu of %zu events", limit, n);
+		(void)json_object_array_del_idx(events, limit, n - limit);
+	}
+
+	int r = output_open(&output, settings->output.path, OUTPUT_TEXT, err);
+	if (r >= 0 && settings->output.json)
+		r = print_json(events, &output, err);
+	else if (r >= 0 && n > 0)
+		r = print_table(events, &output, err);
+	return r < 0 ? r : output_commit(&output, err);
+}
+
+static int list(const struct settings *settings, const struct operands *words, struct error *err)
+{
+	CLEANUP(connection_free) struct connection *connection = NULL;
+	CLEANUP_JSON json_object *parameters = json_object_new_object();
+	CLEANUP_JSON json_object *reply = NULL;
+	json_object *array = json_add_array(parameters, "words");
+
+	for (size_t i = 0; i < words->n; i++)
+		json_add_text(array, NULL, words->items[i]);
+	json_add_bool(parameters, "all", settings->all);
+
+	int r = connection_open_private(&connection, err);
+	if (r >= 0)
+		r = connection_call(connection, "io.profd.Events.List", parameters, &reply, err);
+	if (r < 0)
+		return r;
+	connection_log_warnings(reply);
+	return print(json_get(reply, "events"), settings, err);
+}
+
+int command_events(int argc, char **argv)
+{
+	struct settings settings = { 0 };
+	const struct option_group groups[] = {
+		{ "Options", options, &settings },
+		{ "Options", output_table_options, &settings.output },
+		{ 0 },
+	};
+	struct operands words;
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, &words);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	return outcome_of(argv[0], list(&settings, &words, &err), &err);
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <sys/pidfd.h>
+
+#include "client/commands/commands.h"
+#include "client/connection.h"
+#include "client/counts.h"
+#include "client/outcome.h"
+#include "client/target.h"
+#include "client/workload.h"
+#include "common/log.h"
+
+#define SHORTEST_INTERVAL_MS 10
+
+static const struct usage usage = {
+	.synopsis = "[[--] COMMAND...]",
+	.description =
+		"Counts events without sampling them, and needs no running profd. With a command,\n"
+		"it counts that and its children, or else the target that is given, until the\n"
+		"command ends, and returns the command's status. Without one, it counts until\n"
+		"Ctrl-C, the end of --duration, or the end of the processes given with --pid.",
+	.examples = "profctl stat -- make -j8\n"
+		    "profctl stat -e cycles,instructions --unit nginx.service --duration 10s\n"
+		    "profctl stat -e context-switches --per-cpu --interval 1s",
+	.takes_command = true,
+};
+
+struct settings {
+	char *events;
+	uint64_t duration_ns;
+	uint64_t interval_ns;
+	bool per_cpu;
+	bool strict;
+	struct target target;
+	struct output_settings output;
+};
+
+static int option_interval(const char *text, void *field, struct error *err)
+{
+	int r = option_duration(text, field, err);
+
+	if (r >= 0 && *(uint64_t *)field < SHORTEST_INTERVAL_MS * NS_PER_MS)
+		return error_set(err, -EINVAL, "the shortest interval is %dms",
+		                 SHORTEST_INTERVAL_MS);
+	return r;
+}
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_spec options[] = {
+	{ "events|event", 'e', "LIST", "What to count; 'profctl events' lists them", option_join,
+	  FIELD(events) },
+	{ "duration", 'd', "D", "Stop after this long, such as 30s", option_duration,
+	  FIELD(duration_ns) },
+	{ "interval", 'I', "D", "Also print the counts of each such time, such as 500ms",
+	  option_interval, FIELD(interval_ns) },
+	{ "per-cpu", 'A', NULL, "Also print the counts of each CPU", option_flag, FIELD(per_cpu) },
+	{ "strict", 0, NULL, "Fail if anything differs from what was asked", option_flag,
+	  FIELD(strict) },
+	{ 0 },
+};
+
+struct run {
+	struct settings settings;
+	struct connection *connection;
+	struct workload workload;
+	struct output output;
+	uint64_t start_ns;
+	uint64_t printed_ns; /* where the last interval ended */
+
+	/* Without a command, the processes of --pid are waited for one after the other. */
+	size_t n_awaited;
+	int awaited_fd;
+};
+
+static void run_deinit(struct run *run)
+{
+	fd_close(&run->awaited_fd);
+	output_deinit(&run->output);
+	connection_free(run->connection);
+	workload_deinit(&run->workload);
+	target_deinit(&run->settings.target);
+	free(run->settings.events);
+}
+DEFINE_DEINIT(struct run, run_deinit);
+
+static int start_counting(struct run *run, bool has_command, struct error *err)
+{
+	CLEANUP_JSON json_object *parameters = json_object_new_object();
+	CLEANUP_JSON json_object *reply = NULL;
+	const struct settings *settings = &run->settings;
+
+	/* JSON text would carry these as escapes. */
+	for (char *at = settings->events; at && (at = strpbrk(at, "\t\r\n"));)
+		*at = ' ';
+	json_add_text(parameters, "events", settings->events);
+	json_add_bool(parameters, "per_cpu", settings->per_cpu);
+	json_add_bool(parameters, "strict", settings->strict);
+
+	int r = target_to_json(&settings->target, has_command, parameters, err);
+	if (r >= 0)
+		r = connection_open_private(&run->connection, err);
+	if (r >= 0)
+		r = connection_call(run->connection, "io.profd.Events.StartCounting", parameters,
+		                    &reply, err);
+	if (r < 0)
+		return r;
+	run->start_ns = run->printed_ns = clock_now();
+	connection_log_warnings(reply);
+	return 0;
+}
+
+static double seconds_at(const struct run *run, uint64_t time_ns)
+{
+	return (double)(time_ns - run->start_ns) / NS_PER_SEC;
+}
+
+static int print_counts(struct run *run, bool is_last, struct error *err)
+{
+	CLEANUP_JSON json_object *reply = NULL;
+	const uint64_t now_ns = clock_now();
+
+	int r = connection_call(run->connection, "io.profd.Events.ReadCounts", NULL, &reply, err);
+	if (r < 0)
+		return r;
+
+	struct counts counts = {
+		.events = json_get(reply, "recent"),
+		.start_seconds = seconds_at(run, run->printed_ns),
+		.end_seconds = seconds_at(run, now_ns),
+		.is_interval = true,
+		.is_in_series = run->settings.interval_ns > 0,
+	};
+	run->printed_ns = now_ns;
+	if (counts.is_in_series)
+		r = counts_print(&counts, &run->settings.output, &run->output, err);
+	if (r < 0 || !is_last)
+		return r;
+
+	counts.events = json_get(reply, "whole");
+	counts.start_seconds = 0;
+	counts.is_interval = false;
+	return counts_print(&counts, &run->settings.output, &run->output, err);
+}
+
+/* Returns false when every process has ended. One that cannot be waited for never does. */
+static bool await_next_process(struct run *run)
+{
+	const struct target_pids *pids = &run->settings.target.pids;
+
+	fd_close(&run->awaited_fd);
+	while (run->n_awaited < pids->n) {
+		run->awaited_fd = pidfd_open((pid_t)pids->items[run->n_awaited++], 0);
+		if (run->awaited_fd >= 0 || errno != ESRCH)
+			return true;
+	}
+	return false;
+}
+
+static uint64_t next_interval_end(const struct run *run)
+{
+	const uint64_t interval_ns = run->settings.interval_ns;
+
+	if (interval_ns == 0)
+		return WORKLOAD_NO_DEADLINE;
+	return run->printed_ns + interval_ns - (run->printed_ns - run->start_ns) % interval_ns;
+}
+
+static int count_until_end(struct run *run, bool has_command, struct error *err)
+{
+	const uint64_t duration_ns = run->settings.duration_ns;
+	const uint64_t end_ns =
+		duration_ns > 0 ? run->start_ns + duration_ns : WORKLOAD_NO_DEADLINE;
+	bool goes_on = has_command || run->settings.target.pids.n == 0 || await_next_process(run);
+
+	while (goes_on && run->output.failure == 0) {
+		uint64_t deadline_ns = MIN(end_ns, next_interval_end(run));
+		enum workload_event event =
+			workload_wait(&run->workload, run->awaited_fd, deadline_ns);
+
+		if (event == WORKLOAD_READABLE) {
+			goes_on = await_next_process(run);
+			continue;
+		}
+		if (event != WORKLOAD_DEADLINE || deadline_ns == end_ns)
+			break;
+
+		int r = print_counts(run, false, err);
+		if (r < 0)
+			return r;
+	}
+	return print_counts(run, true, err);
+}
+
+static int count(struct run *run, char *const command[], struct error *err)
+{
+	const struct output_settings *output = &run->settings.output;
+	const bool json_to_stdout =
+		output->json && (!output->path || strcmp(output->path, "-") == 0);
+
+	int r = workload_init(&run->workload, err);
+	if (r >= 0)
+		r = output_open(&run->output, output->path, OUTPUT_TEXT, err);
+	if (r >= 0)
+		r = start_counting(run, command[0], err);
+	if (r < 0)
+		return r;
+
+	if (command[0])
+		r = workload_spawn(&run->workload, command, json_to_stdout, err);
+	else if (run->settings.duration_ns == 0 && isatty(STDERR_FILENO))
+		log_info("counting; Ctrl-C ends it");
+	if (r >= 0)
+		r = count_until_end(run, command[0], err);
+	return r < 0 ? r : output_commit(&run->output, err);
+}
+
+int command_stat(int argc, char **argv)
+{
+	CLEANUP(run_deinit) struct run run = { .awaited_fd = -1 };
+	const struct option_group groups[] = {
+		{ "Options", options, &run.settings },
+		{ "Options", output_table_options, &run.settings.output },
+		{ "Target", target_options, &run.settings.target },
+		{ 0 },
+	};
+	struct operands command;
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, &command);
+	if (status != OPTIONS_PROCEED)
+		return status;
+
+	status = outcome_of(argv[0], count(&run, command.items, &err), &err);
+
+	connection_free(TAKE_PTR(run.connection));
+	if (run.workload.pid > 0 && run.workload.signal == 0)
+		log_info("counting has ended; waiting for %s", command.items[0]);
+	return workload_finish(&run.workload) ?: status;
+}

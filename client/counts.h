@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Prints what `stat` has counted, with the figures that follow from it. */
+
+#include "client/output.h"
+#include "common/json_read.h"
+
+struct counts {
+	json_object *events;  /* an array of io.profd.Events' EventCount */
+	double start_seconds; /* from when counting began */
+	double end_seconds;
+	bool is_interval;  /* and not the whole */
+	bool is_in_series; /* there are intervals, so a JSON document takes one line */
+};
+
+int counts_print(const struct counts *counts, const struct output_settings *settings,
+                 struct output *output, struct error *err);

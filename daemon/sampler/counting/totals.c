@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/counting/totals.h"
+
+#include <fcntl.h>
+
+#include "common/log.h"
+#include "daemon/sampler/counting/family.h"
+#include "daemon/sampler/events/settle.h"
+#include "daemon/sampler/events/syntax.h"
+#include "daemon/sampler/hotplug.h"
+
+#define USUAL_EVENTS \
+	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches," \
+	"branch-misses"
+
+#define POLL_INTERVAL_US 250000
+
+struct totals {
+	struct machine *machine;
+	struct event_list events;
+	struct sites sites;
+	struct scope scope; /* its cgroup_fd is ours */
+	struct cpuset wanted_cpus;
+
+	/* Unless events are inherited. */
+	struct hotplug *hotplug;
+	sd_event_source *timer;
+};
+
+static int add_cpus(struct totals *totals, const struct scope *scope, const struct cpuset *cpus,
+                    struct error *err)
+{
+	CPUSET_FOREACH(cpu, cpus) {
+		int r = cpuset_has(&totals->wanted_cpus, cpu)
+		                ? sites_add(&totals->sites, scope, (int)cpu, err)
+		                : 0;
+
+		if (r < 0 && r != -ENODEV)
+			return r;
+	}
+	return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
+{
+	struct totals *totals = context;
+	struct hotplug_change change;
+	struct error err;
+
+	(void)sd_event_source_set_time_relative(source, POLL_INTERVAL_US);
+	if (!hotplug_poll(totals->hotplug, &(struct cpuset){ 0 }, &change))
+		return 0;
+
+	sites_read(&totals->sites);
+	CPUSET_FOREACH(cpu, &change.gone)
+		sites_remove_cpu(&totals->sites, (int)cpu);
+	machine_refresh_cpus(totals->machine);
+	if (add_cpus(totals, &totals->scope, &change.come, &err) < 0)
+		log_warning("cannot count on a CPU that has come online: %s", err.message);
+	sites_enable(&totals->sites);
+	return 0;
+}
+
+static int open_on_cpus(struct totals *totals, sd_event *loop, struct error *err)
+{
+	int r = hotplug_new(&totals->hotplug, err);
+	if (r < 0)
+		return r;
+	r = sd_event_add_time_relative(loop, &totals->timer, CLOCK_MONOTONIC, POLL_INTERVAL_US, 1,
+	                               on_timer, totals);
+	if (r < 0)
+		return error_system(err, r, "cannot make a timer");
+	(void)sd_event_source_set_enabled(totals->timer, SD_EVENT_ON);
+	return add_cpus(totals, &totals->scope, hotplug_online(totals->hotplug), err);
+}
+
+/* `cpus` is NULL if one event can follow a thread from CPU to CPU. */
+static int open_on_threads(struct totals *totals, struct family *threads, const struct cpuset *cpus,
+                           struct warnings *warnings, struct error *err)
+{
+	ARRAY_FOREACH(tid, threads) {
+		const struct scope scope = { .kind = totals->scope.kind, .tid = *tid };
+		int r = cpus ? add_cpus(totals, &scope, cpus, err)
+		             : sites_add(&totals->sites, &scope, SCOPE_ANY_CPU, err);
+
+		if (r == -EACCES || r == -EPERM)
+			warnings_add(warnings,
+			             "some threads are left out, as they are another user's");
+		else if (r < 0 && r != -ESRCH)
+			return r;
+	}
+	return 0;
+}
+
+static int choose_scope(struct totals *totals, const struct totals_options *options, int cpu,
+                        struct family *threads, struct error *err)
+{
+	const struct perf_event_attr dummy = scope_dummy();
+	int r;
+
+	if (options->cgroup_folder) {
+		int fd = open(options->cgroup_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (fd < 0)
+			return error_system(err, error_last(), "cannot open the cgroup %s",
+			                    options->cgroup_folder);
+		totals->scope = (struct scope){ .kind = SCOPE_CGROUP, .cgroup_fd = fd };
+	} else if (options->command_of > 0) {
+		totals->scope = (struct scope){ .kind = SCOPE_COMMAND, .tid = options->command_of };
+		if (array_push(threads, options->command_of) < 0)
+			return error_no_memory(err);
+	} else if (options->n_pids > 0) {
+		totals->scope.kind = SCOPE_THREAD;
+		r = family_find(options->pids, options->n_pids, threads, err);
+		if (r < 0)
+			return r;
+	}
+
+	/* The first thread that lives stands for all: a process may have lost its main one. */
+	size_t i = 0;
+	do {
+		totals->scope.tid = i < threads->n ? threads->items[i] : 0;
+		r = scope_try(&totals->scope, &dummy, cpu);
+	} while (r == -ESRCH && ++i < threads->n);
+	return r < 0 ? scope_explain(&totals->scope, r, err) : 0;
+}
+
+static int settle_events(struct totals *totals, const struct totals_options *options,
+                         const struct cpuset *cpus, struct warnings *warnings, struct error *err)
+{
+	const struct settle_options settle = {
+		.trial = {
+			.machine = totals->machine,
+			.scope = totals->scope,
+			.cpus = cpus,
+			.has_fallback = options->events != NULL,
+			.open = scope_open,
+		},
+		.strict = options->strict,
+		.is_implied = !options->events && !options->strict,
+	};
+
+	return event_list_settle(&totals->events, &settle, warnings, err);
+}
+
+static int start(struct totals *totals, sd_event *loop, const struct totals_options *options,
+                 struct warnings *warnings, struct error *err)
+{
+	CLEANUP_ARRAY struct family threads = { 0 };
+	bool needs_cpus = options->per_cpu || options->cpus;
+	struct cpuset online, cpus;
+
+	int r = hotplug_read_online(&online, err);
+	if (r == 0)
+		r = hotplug_choose(options->cpus, &online, warnings, &cpus, err);
+	if (r == 0)
+		r = choose_scope(totals, options, (int)cpuset_next(&cpus, 0), &threads, err);
+	if (r == 0)
+		r = settle_events(totals, options, &cpus, warnings, err);
+	if (r < 0)
+		return r;
+
+	const bool is_inherited = scope_is_inherited(&totals->scope);
+	for (size_t i = 0; i < totals->events.n; i++) {
+		const struct event *event = &totals->events.items[i];
+
+		needs_cpus |= event_runs(event) && event->parts[0].pmu;
+		totals->sites.is_scaled[i] = event_can_multiplex(&totals->events, event) &&
+		                             (!is_inherited || event_covers(event, &cpus, &online));
+	}
+
+	r = is_inherited
+	            ? open_on_threads(totals, &threads, needs_cpus ? &cpus : NULL, warnings, err)
+	            : open_on_cpus(totals, loop, err);
+	if (r < 0)
+		return r;
+	event_list_end_trials(&totals->events);
+	sites_enable(&totals->sites);
+	return 0;
+}
+
+int totals_open(sd_event *loop, const struct totals_options *options, struct warnings *warnings,
+                struct totals **ret, struct error *err)
+{
+	CLEANUP(totals_free) struct totals *totals = calloc(1, sizeof(*totals));
+	if (!totals)
+		return error_no_memory(err);
+
+	totals->sites.events = &totals->events;
+	totals->sites.is_per_cpu = options->per_cpu;
+	totals->wanted_cpus = hotplug_wanted(options->cpus);
+
+	int r = machine_new(NULL, &totals->machine, err);
+	if (r == 0)
+		r = event_list_parse(totals->machine,
+		                     options->events ? options->events : USUAL_EVENTS,
+		                     &totals->events, err);
+	if (r == 0)
+		r = start(totals, loop, options, warnings, err);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(totals);
+	return 0;
+}
+
+void totals_free(struct totals *totals)
+{
+	if (!totals)
+		return;
+	sd_event_source_disable_unref(totals->timer);
+	hotplug_free(totals->hotplug);
+	sites_deinit(&totals->sites);
+	if (totals->scope.kind == SCOPE_CGROUP)
+		fd_close(&totals->scope.cgroup_fd);
+	event_list_deinit(&totals->events);
+	machine_free(totals->machine);
+	free(totals);
+}
+
+struct sites *totals_sites(struct totals *totals)
+{
+	return &totals->sites;
+}

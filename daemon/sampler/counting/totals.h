@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Counts events for a target without sampling them. There are no records to tell whose an event
+ * was, so the kernel does the choosing: events are inherited for a command or for processes, and
+ * per CPU for a cgroup or the machine.
+ */
+
+#include <systemd/sd-event.h>
+
+#include "common/warnings.h"
+#include "daemon/sampler/counting/sites.h"
+
+struct totals;
+
+/* At most one of the targets is set. Nothing here needs to outlive totals_open(). */
+struct totals_options {
+	const char *events; /* NULL for the usual ones */
+	const pid_t *pids;
+	size_t n_pids;
+	const char *cgroup_folder;
+	pid_t command_of;
+	const struct cpuset *cpus; /* NULL for all */
+	bool per_cpu;
+	bool strict;
+};
+
+/* Fails with -EINVAL if the options are wrong in themselves. */
+int totals_open(sd_event *loop, const struct totals_options *options, struct warnings *warnings,
+                struct totals **ret, struct error *err);
+void totals_free(struct totals *totals);
+DEFINE_CLEANUP(struct totals *, totals_free);
+
+/* Where the events and their sums are, for as long as the totals live. */
+struct sites *totals_sites(struct totals *totals);

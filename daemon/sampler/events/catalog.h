@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What this machine can count, for people who are looking for an event. */
+
+#include "common/warnings.h"
+#include "daemon/sampler/events/machine.h"
+
+struct catalog_query {
+	/*
+	 * Each must be in the name, alias, kind or description, whatever its case. One with a * or
+	 * a ? is a pattern for the whole name.
+	 */
+	const char *const *words;
+	size_t n_words;
+
+	/* `obstacle` says why the event cannot be counted, or is NULL. */
+	void (*found)(void *context, const struct event_name *name, const char *obstacle);
+	void *context;
+};
+
+/* Warns of whole kinds of events that are out of reach. */
+int catalog_search(const struct catalog_query *query, struct warnings *warnings, struct error *err);
