@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 
+#include "common/clock.h"
 #include "common/io.h"
 #include "common/macro.h"
 
@@ -46,4 +47,26 @@ bool proc_take_number(const char **at, uint32_t *ret)
 	*ret = (uint32_t)strtoul(*at, &end, 10);
 	*at = end;
 	return true;
+}
+
+int proc_read_start_time(uint32_t pid, uint64_t *ret_boot_ns)
+{
+	enum {
+		FIELDS_FROM_NAME_TO_START_TIME = 20
+	};
+	char path[64], text[1024];
+
+	(void)snprintf(path, sizeof(path), "/proc/%u/stat", pid);
+	int r = io_read_text(AT_FDCWD, path, text, sizeof(text));
+	if (r < 0)
+		return r;
+
+	/* The name may hold anything, so count from its closing bracket. */
+	const char *at = strrchr(text, ')');
+	for (int i = 0; at && i < FIELDS_FROM_NAME_TO_START_TIME; i++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return -EBADMSG;
+	*ret_boot_ns = strtoull(at, NULL, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-/* /proc/PID/status, which unlike stat and maps never waits for the process that it describes. */
+/* What /proc says of a process. Unlike stat and maps, status never waits for that process. */
 
 #include <stdbool.h>
 
@@ -17,3 +17,6 @@ uint32_t proc_status_number(const struct buffer *status, const char *name);
 
 /* Moves past the next number on this line. */
 bool proc_take_number(const char **at, uint32_t *ret);
+
+/* From /proc/PID/stat, so not for the sampling loop. */
+int proc_read_start_time(uint32_t pid, uint64_t *ret_boot_ns);

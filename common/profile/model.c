@@ -51,3 +51,19 @@ const char *stack_state_remedy(enum stack_state state)
 {
 	return stack_states[state < STACK_N_STATES ? state : STACK_UNKNOWN].remedy;
 }
+
+const char *event_status_name(enum event_status status)
+{
+	if (status == EVENT_OK)
+		return "ok";
+	return status == EVENT_FALLBACK ? "fallback" : "unsupported";
+}
+
+void profile_tally_add(struct profile_tally *sum, const struct profile_tally *more)
+{
+	sum->n_idle += more->n_idle;
+	sum->n_lost += more->n_lost;
+	sum->n_throttled += more->n_throttled;
+	sum->enabled_ns += more->enabled_ns;
+	sum->running_ns += more->running_ns;
+}

@@ -75,6 +75,9 @@ enum event_status {
 	EVENT_UNSUPPORTED = 2,
 };
 
+/* "ok", "fallback" or "unsupported". */
+const char *event_status_name(enum event_status status);
+
 enum event_unit {
 	EVENT_COUNT = 0,
 	EVENT_NANOSECONDS = 1,
@@ -99,6 +102,8 @@ struct profile_tally {
 	uint64_t enabled_ns; /* summed over CPUs; both are 0 if the event cannot be multiplexed */
 	uint64_t running_ns;
 };
+
+void profile_tally_add(struct profile_tally *sum, const struct profile_tally *more);
 
 /* A process as it was at some moment. It is told from others by its first three members. */
 struct profile_process {

@@ -191,10 +191,17 @@ int cgroups_locate_path(const char *typed, struct cgroup_place *ret, struct erro
 		return r;
 
 	/* "/." makes it fail on a file. */
-	(void)snprintf(joined, sizeof(joined), "%s/%s/.",
-	               owner_path_is_within(typed, root) ? "" : root, typed);
-	if (!realpath(joined, folder) || !owner_path_is_within(folder, root))
+	bool is_folder = owner_path_is_within(typed, root);
+	(void)snprintf(joined, sizeof(joined), "%s/%s/.", is_folder ? "" : root, typed);
+	if (!realpath(joined, folder) || !owner_path_is_within(folder, root)) {
+		const char *path = is_folder ? typed + strlen(root) : typed;
+
+		(void)snprintf(ret->folder, sizeof(ret->folder), "/%s", path + strspn(path, "/"));
+		for (size_t n = strlen(ret->folder); n > 1 && ret->folder[n - 1] == '/'; n--)
+			ret->folder[n - 1] = '\0';
+		ret->path = ret->folder;
 		return error_set(err, -ENOENT, "there is no cgroup %s under %s", typed, root);
+	}
 	place_set(ret, folder, root);
 	return 0;
 }

@@ -48,6 +48,9 @@ struct cgroup_place {
 	const char *path; /* within the hierarchy; points into `folder` or at "/" */
 };
 
-/* Each fails with a message if there is no such cgroup. A path may also be the folder's. */
+/*
+ * Each fails with -ENOENT if there is no such cgroup; the first then still gives the path that it
+ * would have. A path may also be typed as the folder's.
+ */
 int cgroups_locate_path(const char *typed, struct cgroup_place *ret, struct error *err);
 int cgroups_locate_unit(const char *typed, struct cgroup_place *ret, struct error *err);

@@ -324,28 +324,38 @@ uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
 	return process ? process->marks : 0;
 }
 
-static bool descends_from(const struct tasks *tasks, const struct process *process, uint32_t pid)
+static bool has_marked_ancestor(const struct tasks *tasks, const struct process *process,
+                                uint32_t mark)
 {
 	/* Bounded, because pids recur: a process can seem to be its own ancestor. */
 	for (size_t i = 0; process && i < MAX_ANCESTORS; i++) {
-		if (process->pid == pid)
+		if (process->marks & mark)
 			return true;
-		process = known_process(tasks, process->parent_pid);
+
+		const struct process *parent = known_process(tasks, process->parent_pid);
+		if (parent && process->start_boot_ns != 0 &&
+		    parent->start_boot_ns > process->start_boot_ns)
+			break;
+		process = parent;
 	}
 	return false;
 }
 
-int tasks_mark_tree(struct tasks *tasks, uint32_t tid, uint32_t mark, struct error *err)
+int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, uint32_t mark,
+                     struct error *err)
 {
-	uint32_t pid = discover_pid(tid);
-
-	if (pid == 0 || !discover_is_alive(pid))
-		return error_set(err, -ESRCH, "there is no process %u", tid);
 	discover_all(&tasks->processes, tasks->epoch);
+	for (size_t i = 0; i < n_tids; i++) {
+		struct process *root = get_process(tasks, discover_pid(tids[i]));
+
+		if (!root || !discover_is_alive(root->pid))
+			return error_set(err, -ESRCH, "there is no process %u", tids[i]);
+		root->marks |= mark;
+	}
 	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
 		struct process *process = entry->object;
 
-		if (descends_from(tasks, process, pid))
+		if (has_marked_ancestor(tasks, process, mark))
 			process->marks |= mark;
 	}
 	return 0;

@@ -53,8 +53,9 @@ void tasks_stand_in(struct tasks *tasks, enum stand_in who, struct task *ret);
 /* The marks of a sample's process, at less cost than identifying it. */
 uint32_t tasks_marks(struct tasks *tasks, uint32_t pid);
 
-/* Marks a process, given by any of its threads, and its descendants, present and future. */
-int tasks_mark_tree(struct tasks *tasks, uint32_t tid, uint32_t mark, struct error *err);
+/* Marks processes, each given by any of its threads, and their descendants, present and future. */
+int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, uint32_t mark,
+                     struct error *err);
 
 /* Marks the programs that a process starts from now on, from their exec, and their descendants. */
 int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err);

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/resolver/finder/maps.h"
 
-#include <fcntl.h>
 #include <sys/sysmacros.h>
 
-#include "common/clock.h"
+#include "common/proc.h"
 
 int maps_open(struct maps *maps, uint32_t tid)
 {
@@ -65,28 +64,6 @@ bool maps_next(struct maps *maps, struct maps_line *ret)
 	return true;
 }
 
-static int read_start_time(uint32_t pid, uint64_t *ret_boot_ns)
-{
-	enum {
-		FIELDS_FROM_NAME_TO_START_TIME = 20
-	};
-	char path[64], text[1024];
-
-	(void)snprintf(path, sizeof(path), "/proc/%u/stat", pid);
-	int r = io_read_text(AT_FDCWD, path, text, sizeof(text));
-	if (r < 0)
-		return r;
-
-	/* The name may hold anything, so count from its closing bracket. */
-	const char *at = strrchr(text, ')');
-	for (int i = 0; at && i < FIELDS_FROM_NAME_TO_START_TIME; i++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return -EBADMSG;
-	*ret_boot_ns = strtoull(at, NULL, 10) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
-	return 0;
-}
-
 static bool read_exe(uint32_t tid, char ret[static PATH_MAX])
 {
 	char path[64];
@@ -124,7 +101,7 @@ int maps_describe_process(const struct finder_request *request, struct buffer *r
 	size_t header_at = reply->n;
 	char exe[PATH_MAX];
 
-	int r = read_start_time(pid, &process.start_boot_ns);
+	int r = proc_read_start_time(pid, &process.start_boot_ns);
 	if (r < 0)
 		return r;
 	r = maps_open(&maps, choose_thread(pid, exe));

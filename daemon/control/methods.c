@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/control/methods.h"
+
+#include "daemon/control/status.h"
+
+/* A client that hangs up leaves its call behind, so the limit on clients does not bound these. */
+#define MAX_WAITING_CALLS 1024
+
+enum wish {
+	WISH_STOPPED, /* with the session in the reply */
+	WISH_ENDED,   /* the same, with an empty reply */
+	WISH_FLUSHED,
+};
+
+struct waiter {
+	struct call *call;
+	enum wish wish;
+	struct session *session;
+	uint64_t ticket;
+};
+
+struct methods {
+	struct sessions *sessions;
+	uint64_t started_ns;
+	ARRAY(struct waiter) waiters;
+};
+
+static void reply_with_session(struct call *call, const struct sessions *sessions,
+                               const struct session *session, const struct warnings *warnings)
+{
+	json_add(call_reply(call), "session", session_describe(session, sessions->store));
+	json_add_warnings(call_reply(call), warnings);
+}
+
+/* Returns whether the call has been answered. One flush serves all the calls that are due. */
+static bool try_to_grant(struct sessions *sessions, const struct waiter *waiter, bool *has_flushed)
+{
+	const struct session *session = waiter->session;
+
+	if (session ? session->run != NULL : !sessions_have_collected(sessions, waiter->ticket))
+		return false;
+	if (waiter->wish == WISH_FLUSHED && !*has_flushed) {
+		sessions_flush(sessions);
+		*has_flushed = true;
+	}
+	if (session && waiter->wish == WISH_STOPPED && session->failure < 0) {
+		call_finish(waiter->call, VARLINK_FAILED, &session->failure_text);
+		return true;
+	}
+	if (session && waiter->wish == WISH_STOPPED)
+		reply_with_session(waiter->call, sessions, session, &session->warnings);
+	call_finish(waiter->call, 0, NULL);
+	return true;
+}
+
+static void on_changed(void *context)
+{
+	struct methods *methods = context;
+	bool has_flushed = false;
+	size_t n_left = 0;
+
+	ARRAY_FOREACH(waiter, &methods->waiters) {
+		if (!try_to_grant(methods->sessions, waiter, &has_flushed))
+			methods->waiters.items[n_left++] = *waiter;
+	}
+	methods->waiters.n = n_left;
+}
+
+/* Readers cannot take the last places, so that a session can always be stopped. */
+static int keep(struct methods *methods, struct waiter waiter, struct error *err)
+{
+	size_t limit = waiter.wish == WISH_FLUSHED ? MAX_WAITING_CALLS / 2 : MAX_WAITING_CALLS;
+
+	if (methods->waiters.n >= limit || array_push(&methods->waiters, waiter) < 0)
+		return error_set(err, -EAGAIN, "too many calls are waiting: try again");
+	on_changed(methods);
+	return waiter.wish == WISH_ENDED ? CALL_UNTIL_NEXT : CALL_LATER;
+}
+
+static int find_named(const struct methods *methods, struct call *call, struct session **ret,
+                      struct error *err)
+{
+	struct json_reader reader = json_reader_make(call_parameters(call), err);
+	const char *name = json_require_text(&reader, "name");
+
+	int r = json_reader_finish(&reader);
+	return r < 0 ? r : sessions_find(methods->sessions, name, ret, err);
+}
+
+static int take_no_parameters(struct call *call, struct error *err)
+{
+	struct json_reader reader = json_reader_make(call_parameters(call), err);
+
+	return json_reader_finish(&reader);
+}
+
+static int need_store(const struct methods *methods, struct error *err)
+{
+	if (methods->sessions->store)
+		return 0;
+	return error_set(err, VARLINK_WRONG_STATE, "a private profd stores no sessions");
+}
+
+static int start(struct methods *methods, struct call *call, struct json_reader *reader,
+                 struct sessions_request request, struct error *err)
+{
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	struct session *session = NULL;
+
+	request.sampling = json_read_object(reader, "sampling");
+	request.caller = call_peer_pid(call);
+
+	int r = json_reader_finish(reader);
+	if (r >= 0)
+		r = sessions_start(methods->sessions, &request, &warnings, &session, err);
+	if (r < 0)
+		return r;
+	reply_with_session(call, methods->sessions, session, &warnings);
+	return CALL_DONE;
+}
+
+static int handle_start(void *context, struct call *call, struct error *err)
+{
+	struct json_reader reader = json_reader_make(call_parameters(call), err);
+	const struct sessions_request request = { .name = json_read_text(&reader, "name", NULL) };
+
+	int r = need_store(context, err);
+	return r < 0 ? r : start(context, call, &reader, request, err);
+}
+
+static int handle_record(void *context, struct call *call, struct error *err)
+{
+	struct json_reader reader = json_reader_make(call_parameters(call), err);
+	CLEANUP_FD int fd = call_take_fd(call, 0);
+
+	if (fd < 0)
+		return error_set(err, -EINVAL, "the call carries no descriptor to write to");
+	return start(context, call, &reader,
+	             (struct sessions_request){ .name = "record", .fd = fd }, err);
+}
+
+static int handle_stop(void *context, struct call *call, struct error *err)
+{
+	struct methods *methods = context;
+	struct waiter waiter = { .call = call, .wish = WISH_STOPPED };
+
+	int r = find_named(methods, call, &waiter.session, err);
+	if (r < 0)
+		return r;
+	sessions_stop(methods->sessions, waiter.session, NULL);
+	return keep(methods, waiter, err);
+}
+
+static int handle_wait(void *context, struct call *call, struct error *err)
+{
+	struct waiter waiter = { .call = call, .wish = WISH_ENDED };
+
+	int r = find_named(context, call, &waiter.session, err);
+	if (r < 0)
+		return r;
+	return waiter.session->run ? keep(context, waiter, err) : CALL_DONE;
+}
+
+static int change_named(struct methods *methods, struct call *call,
+                        int (*change)(struct sessions *, struct session *, struct error *),
+                        struct error *err)
+{
+	struct session *session = NULL;
+
+	int r = need_store(methods, err);
+	if (r >= 0)
+		r = find_named(methods, call, &session, err);
+	if (r < 0)
+		return r;
+	/* No call may be left waiting for a session that is about to go. */
+	on_changed(methods);
+	return change(methods->sessions, session, err);
+}
+
+static int handle_reset(void *context, struct call *call, struct error *err)
+{
+	return change_named(context, call, sessions_reset, err);
+}
+
+static int handle_remove(void *context, struct call *call, struct error *err)
+{
+	return change_named(context, call, sessions_remove, err);
+}
+
+static int handle_status(void *context, struct call *call, struct error *err)
+{
+	const struct methods *methods = context;
+
+	int r = take_no_parameters(call, err);
+	if (r >= 0)
+		status_describe(methods->sessions, methods->started_ns, call_reply(call));
+	return r;
+}
+
+static int handle_flush(void *context, struct call *call, struct error *err)
+{
+	struct methods *methods = context;
+	struct waiter waiter = { .call = call, .wish = WISH_FLUSHED };
+
+	int r = take_no_parameters(call, err);
+	if (r < 0)
+		return r;
+	waiter.ticket = sessions_collect(methods->sessions);
+	return keep(methods, waiter, err);
+}
+
+static int handle_get_tables(void *context, struct call *call, struct error *err)
+{
+	struct session *session = NULL;
+
+	int r = find_named(context, call, &session, err);
+	if (r < 0)
+		return r;
+	if (!session->run || !session->run->recorder.tables)
+		return error_set(err, VARLINK_WRONG_STATE,
+		                 "the session %s has no shared tables: it is not running",
+		                 session->name);
+	return call_reply_fd(call, tables_writer_fd(session->run->recorder.tables), err);
+}
+
+static const struct method control_methods[] = {
+	{ "Start", ACCESS_CONTROL, handle_start },
+	{ "Stop", ACCESS_CONTROL, handle_stop },
+	{ "Reset", ACCESS_CONTROL, handle_reset },
+	{ "Remove", ACCESS_CONTROL, handle_remove },
+	{ "Status", ACCESS_READ, handle_status },
+	{ "Flush", ACCESS_READ, handle_flush },
+	{ "GetTables", ACCESS_READ, handle_get_tables },
+	{ "Record", ACCESS_PRIVATE, handle_record },
+	{ "Wait", ACCESS_PRIVATE, handle_wait },
+};
+
+static const char control_description[] = {
+#include "io.profd.Control.varlink.inc"
+	0
+};
+
+static const struct interface control_interface = {
+	.name = VARLINK_CONTROL,
+	.description = control_description,
+	.methods = control_methods,
+	.n_methods = ARRAY_SIZE(control_methods),
+};
+
+int methods_new(struct server *server, struct sessions *sessions, struct methods **ret,
+                struct error *err)
+{
+	CLEANUP(methods_free) struct methods *methods = calloc(1, sizeof(*methods));
+	if (!methods)
+		return error_no_memory(err);
+	methods->sessions = sessions;
+	methods->started_ns = clock_now();
+	sessions->changed = on_changed;
+	sessions->context = methods;
+
+	int r = server_add_interface(server, &control_interface, methods, err);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(methods);
+	return 0;
+}
+
+void methods_free(struct methods *methods)
+{
+	static const struct error closing = { "profd is shutting down" };
+
+	if (!methods)
+		return;
+	methods->sessions->changed = NULL;
+	ARRAY_FOREACH(waiter, &methods->waiters)
+		call_finish(waiter->call, VARLINK_FAILED, &closing);
+	array_deinit(&methods->waiters);
+	free(methods);
+}

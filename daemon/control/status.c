@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/control/status.h"
+
+#include <sys/resource.h>
+
+#include "common/folders.h"
+#include "common/proc.h"
+#include "config.h"
+
+struct cost {
+	uint64_t cpu_ns;
+	uint64_t memory_bytes;
+};
+
+/* Memory is what would be free without the process: pages of files are not counted. */
+static void add_cost_of(struct cost *cost, pid_t pid)
+{
+	CLEANUP_ARRAY struct buffer status = { 0 };
+	clockid_t clock;
+
+	if (pid == 0)
+		return;
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		cost->cpu_ns += clock_read(clock);
+	if (proc_read_status((uint32_t)pid, &status) == 0)
+		cost->memory_bytes += KIB * proc_status_number(&status, "RssAnon") +
+		                      KIB * proc_status_number(&status, "RssShmem");
+}
+
+static uint64_t reaped_children_cpu_ns(void)
+{
+	struct rusage usage = { 0 };
+
+	(void)getrusage(RUSAGE_CHILDREN, &usage);
+	return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SEC +
+	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+}
+
+static void describe_daemon(const struct pipeline *pipeline, uint64_t started_ns,
+                            json_object *daemon)
+{
+	const struct agents *agents = pipeline ? unwinder_agents(pipeline->unwinder) : NULL;
+	uint64_t ring_bytes = pipeline ? sampler_ring_bytes(pipeline->sampler) : 0;
+	struct cost cost = { .cpu_ns = reaped_children_cpu_ns(), .memory_bytes = ring_bytes };
+
+	add_cost_of(&cost, getpid());
+	if (agents) {
+		add_cost_of(&cost, worker_pid(agents->resolver));
+		add_cost_of(&cost, worker_pid(agents->finder));
+	}
+	json_add_i64(daemon, "pid", getpid());
+	json_add_text(daemon, "version", PROFD_VERSION);
+	json_add_double(daemon, "uptime_seconds", (double)(clock_now() - started_ns) / NS_PER_SEC);
+	json_add_double(daemon, "cpu_seconds", (double)cost.cpu_ns / NS_PER_SEC);
+	json_add_u64(daemon, "memory_bytes", cost.memory_bytes);
+	json_add_u64(daemon, "ring_bytes", ring_bytes);
+	json_add_u64(daemon, "resolver_restarts", agents ? worker_restarts(agents->resolver) : 0);
+	json_add_u64(daemon, "finder_restarts", agents ? worker_restarts(agents->finder) : 0);
+	json_add_u64(daemon, "tracking_records_lost", pipeline ? pipeline->n_tracking_lost : 0);
+}
+
+static void describe_store(const struct sessions *sessions, json_object *store)
+{
+	json_add_text(store, "path", folders_state());
+	json_add_u64(store, "size_bytes", store_size_bytes(sessions->store));
+	json_add_u64(store, "limit_bytes", sessions->config->store_bytes);
+	if (store_error(sessions->store))
+		json_add_text(store, "error", store_error(sessions->store));
+}
+
+void status_describe(const struct sessions *sessions, uint64_t started_ns, json_object *reply)
+{
+	describe_daemon(sessions->pipeline, started_ns, json_add_object(reply, "daemon"));
+	if (sessions->store)
+		describe_store(sessions, json_add_object(reply, "store"));
+
+	json_object *list = json_add_array(reply, "sessions");
+	ARRAY_FOREACH(session, &sessions->all)
+		json_add(list, NULL, session_describe(*session, sessions->store));
+
+	list = json_add_array(reply, "set_aside");
+	if (!sessions->pipeline)
+		return;
+	ARRAY_FOREACH(entry, &unwinder_agents(sessions->pipeline->unwinder)->set_aside) {
+		json_object *row = json_add_object(list, NULL);
+
+		json_add_text(row, "path", entry->path);
+		json_add_text(row, "reason", entry->reason);
+	}
+}

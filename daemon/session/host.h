@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What a profile says about the machine that it was taken on. */
+
+#include <sys/utsname.h>
+
+#include "common/profile/model.h"
+
+/* `profile` points into the rest, so it is not to be copied. */
+struct host {
+	struct profile_host profile;
+	struct utsname names;
+	char machine_id[40];
+	char boot_id[40];
+};
+
+void host_read(struct host *host);

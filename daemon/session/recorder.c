@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/session/recorder.h"
+
+/* The format's numbers are those of perf's database export. */
+static uint32_t branch_type(const struct perf_branch_entry *entry)
+{
+	enum {
+		JUMP = 1,
+		CALL = 3,
+		RETURN = 5,
+		CONDITIONAL = 9,
+		ABORT = 129
+	};
+	static const uint8_t types[16] = {
+		[PERF_BR_COND] = CONDITIONAL, [PERF_BR_UNCOND] = JUMP,
+		[PERF_BR_IND] = JUMP,         [PERF_BR_CALL] = CALL,
+		[PERF_BR_IND_CALL] = CALL,    [PERF_BR_COND_CALL] = CALL,
+		[PERF_BR_RET] = RETURN,       [PERF_BR_COND_RET] = RETURN,
+		[PERF_BR_SYSCALL] = 19,       [PERF_BR_SYSRET] = 21,
+		[PERF_BR_ERET] = 69,          [PERF_BR_IRQ] = 99,
+	};
+
+	return entry->abort ? ABORT : types[entry->type];
+}
+
+static void write_branches(struct scribe *scribe, const struct unwound *sample, uint32_t thread)
+{
+	for (size_t i = 0; i < sample->n_branches; i++) {
+		const struct unwound_branch *branch = &sample->branches[i];
+		const struct profile_branch row = {
+			.time_ns = sample->time_ns,
+			.thread = thread,
+			.cpu = sample->cpu,
+			.event = sample->event,
+			.from_frame = scribe_frame(scribe, branch->from),
+			.to_frame = scribe_frame(scribe, branch->to),
+			.type = branch_type(&branch->entry),
+			.flags = (branch->entry.mispred ? BRANCH_MISPREDICTED : 0) |
+			         (branch->entry.predicted ? BRANCH_PREDICTED : 0),
+		};
+
+		profile_writer_add_branch(sink_writer(scribe->sink), &row);
+	}
+}
+
+static void count_in_tables(struct tables_writer *tables, const struct unwound *sample)
+{
+	const struct function *leaf = sample->sites[0]->function;
+	const struct tables_sample row = {
+		.time_ns = sample->time_ns,
+		.event = sample->event,
+		.cpu = sample->cpu,
+		.value = sample->value,
+		.stack_state = sample->state,
+		.process_key = sample->persona->key,
+		.process = &sample->persona->process,
+		.file_key = leaf->dso->key,
+		.file = &leaf->dso->file,
+		.function_key = leaf->key,
+		.function = leaf->name,
+	};
+
+	tables_writer_add(tables, &row);
+}
+
+static void take_sample(struct unwind_client *client, const struct unwound *sample)
+{
+	struct recorder *recorder = CONTAINER_OF(client, struct recorder, client);
+
+	if (sample->time_ns < recorder->since_ns)
+		return;
+
+	struct profile_sample row = scribe_sample(&recorder->scribe, sample);
+	profile_writer_add_sample(sink_writer(recorder->scribe.sink), &row);
+	write_branches(&recorder->scribe, sample, row.thread);
+	if (recorder->tables)
+		count_in_tables(recorder->tables, sample);
+	recorder->n_samples[sample->event]++;
+	causes_add(&recorder->causes, sample->state,
+	           sample->sites[sample->n_sites - 1]->function->dso);
+}
+
+void recorder_begin(struct recorder *recorder, uint64_t now_ns)
+{
+	recorder->client.deliver = take_sample;
+	recorder->since_ns = recorder->covered_ns = now_ns;
+	memset(recorder->fresh, 0, sizeof(recorder->fresh));
+	memset(recorder->totals, 0, sizeof(recorder->totals));
+	memset(recorder->n_samples, 0, sizeof(recorder->n_samples));
+	causes_deinit(&recorder->causes);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+	sink_free(TAKE_PTR(recorder->scribe.sink));
+	tables_writer_free(TAKE_PTR(recorder->tables));
+	causes_deinit(&recorder->causes);
+}
+
+void recorder_cover(struct recorder *recorder, uint64_t until_ns)
+{
+	const struct profile_interval interval = {
+		.start_ns = recorder->covered_ns,
+		.end_ns = until_ns,
+		.tallies = recorder->fresh,
+	};
+
+	if (until_ns <= recorder->covered_ns)
+		return;
+	profile_writer_add_interval(sink_writer(recorder->scribe.sink), &interval);
+	recorder->covered_ns = until_ns;
+
+	for (uint32_t i = 0; i < recorder->n_events; i++) {
+		if (recorder->tables)
+			tables_writer_add_tally(recorder->tables, until_ns, i, &recorder->fresh[i]);
+		profile_tally_add(&recorder->totals[i], &recorder->fresh[i]);
+		recorder->fresh[i] = (struct profile_tally){ 0 };
+	}
+}
+
+static void describe_event(const struct recorder *recorder, size_t index, json_object *row)
+{
+	const struct profile_event *event = &recorder->events[index];
+	const struct profile_tally *tally = &recorder->totals[index];
+
+	json_add_text(row, "name", event->name);
+	json_add_text(row, "requested", event->requested);
+	json_add_text(row, "status", event_status_name(event->status));
+	if (*event->reason)
+		json_add_text(row, "reason", event->reason);
+	json_add_u64(row, "precision", event->precision);
+	if (event->status == EVENT_UNSUPPORTED)
+		return;
+
+	if (event->period != 0)
+		json_add_u64(row, "period", event->period);
+	if (event->frequency_hz != 0)
+		json_add_u64(row, "frequency_hz", event->frequency_hz);
+	json_add_u64(row, "samples", recorder->n_samples[index]);
+	json_add_u64(row, "idle", tally->n_idle);
+	json_add_u64(row, "lost", tally->n_lost);
+	json_add_u64(row, "sampling_throttled", tally->n_throttled);
+	if (tally->enabled_ns > 0)
+		json_add_double(row, "running_fraction",
+		                (double)tally->running_ns / (double)tally->enabled_ns);
+}
+
+void recorder_describe(const struct recorder *recorder, json_object *session)
+{
+	json_object *events = json_add_array(session, "events");
+
+	for (size_t i = 0; i < recorder->n_events; i++)
+		describe_event(recorder, i, json_add_object(events, NULL));
+	causes_describe(&recorder->causes, session);
+}

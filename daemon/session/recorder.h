@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * The end of the sample path: puts each of a session's samples into its profile, its shared tables
+ * and its counts, so that the three always agree.
+ */
+
+#include "common/tables/writer.h"
+#include "daemon/session/causes.h"
+#include "daemon/session/scribe.h"
+
+/* The owner sets `client` but for its `deliver`, `scribe`, `tables` and the events. */
+struct recorder {
+	struct unwind_client client;
+	struct scribe scribe;         /* the recorder owns its sink */
+	struct tables_writer *tables; /* owned; or NULL */
+	const struct profile_event *events;
+	size_t n_events;
+
+	uint64_t since_ns;                              /* earlier samples are not the session's */
+	uint64_t covered_ns;                            /* where the last interval ended */
+	struct profile_tally fresh[PROFILE_MAX_EVENTS]; /* what the next interval will carry */
+	struct profile_tally totals[PROFILE_MAX_EVENTS];
+	uint64_t n_samples[PROFILE_MAX_EVENTS];
+	struct causes causes;
+};
+
+/* Counts from this time on, and from zero. */
+void recorder_begin(struct recorder *recorder, uint64_t now_ns);
+void recorder_deinit(struct recorder *recorder);
+
+/* Notes that the session was sampling up to this time, with the fresh tallies. */
+void recorder_cover(struct recorder *recorder, uint64_t until_ns);
+
+/* Adds the events and the stacks' counts to a Session of the control interface. */
+void recorder_describe(const struct recorder *recorder, json_object *session);

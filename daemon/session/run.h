@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* A session while it samples: its counters, its target and its recorder. */
+
+#include "daemon/session/pipeline.h"
+#include "daemon/session/recorder.h"
+#include "daemon/session/target.h"
+
+struct run_options {
+	const char *name;
+	json_object *sampling;
+	struct target_origin origin;
+	uint64_t max_frequency_hz;
+	bool is_default;
+	struct store *store; /* or NULL, and then there are no shared tables, and ... */
+	int fd;              /* ... the profile goes here */
+};
+
+struct run {
+	struct pipeline *pipeline;
+	struct settings settings;
+	struct counters *counters;
+	struct target target;
+	struct recorder recorder;
+	bool is_sampling;
+};
+
+/* It is sampling when this returns. */
+int run_new(struct pipeline *pipeline, const struct run_options *options, struct warnings *warnings,
+            struct run **ret, struct error *err);
+
+/* Drops what run_close() has not written. */
+void run_free(struct run *run);
+DEFINE_CLEANUP(struct run *, run_free);
+
+/* After a drain up to `until_ns`: takes in the losses and the time that has passed. */
+void run_account(struct run *run, uint64_t until_ns);
+
+/* Shows readers the tables, and appends to the profile if it is time, or in any case. */
+int run_publish(struct run *run, bool must_append, struct error *err);
+
+/* Forgets what it has counted. */
+void run_reset(struct run *run);
+
+/* Whether all the processes that it was to follow have ended. */
+bool run_has_lost_target(const struct run *run);
+
+/* Takes the last samples. Some may then still wait for their names. Not for handlers. */
+void run_stop(struct run *run, struct warnings *warnings);
+
+static inline bool run_is_waiting(const struct run *run)
+{
+	return run->recorder.client.n_waiting > 0;
+}
+
+/* After run_stop(): writes the rest, without waiting for more names. */
+int run_close(struct run *run, struct warnings *warnings, struct error *err);

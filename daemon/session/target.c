@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/session/target.h"
+
+#include "common/clock.h"
+#include "common/proc.h"
+
+/* A process that began after the session did has only been given the target's number. */
+static bool was_there_at(uint32_t pid, uint64_t wall_ns)
+{
+	uint64_t start_boot_ns;
+
+	return proc_read_start_time(pid, &start_boot_ns) == 0 &&
+	       clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + start_boot_ns <= wall_ns;
+}
+
+static int mark_pids(struct tasks *tasks, const struct settings *settings,
+                     const struct target_origin *origin, struct error *err)
+{
+	CLEANUP_ARRAY ARRAY(uint32_t) left = { 0 };
+
+	if (origin->resumed_wall_ns == 0)
+		return tasks_mark_trees(tasks, settings->pids.items, settings->pids.n,
+		                        origin->free_mark, err);
+
+	ARRAY_FOREACH(pid, &settings->pids) {
+		if (was_there_at(*pid, origin->resumed_wall_ns) && array_push(&left, *pid) < 0)
+			return error_no_memory(err);
+	}
+	if (left.n == 0)
+		return error_set(err, -ESRCH, "its processes ended while profd was down");
+	return tasks_mark_trees(tasks, left.items, left.n, origin->free_mark, err);
+}
+
+/* After a boot profd may be up first, so only a new session insists that they are there. */
+static int name_unit(struct target *target, const char *typed, bool is_resumed, struct error *err)
+{
+	struct cgroup_place place;
+	char unit[NAME_MAX + 1];
+
+	int r = is_resumed ? 0 : cgroups_locate_unit(typed, &place, err);
+	if (r < 0)
+		return r;
+	owner_complete_unit(typed, unit);
+	target->unit = strdup(unit);
+	return target->unit ? 0 : error_no_memory(err);
+}
+
+static int name_cgroup(struct target *target, const char *typed, bool is_resumed, struct error *err)
+{
+	struct cgroup_place place;
+
+	int r = cgroups_locate_path(typed, &place, err);
+	if (r < 0 && !(is_resumed && r == -ENOENT))
+		return r;
+	target->cgroup = strdup(place.path);
+	return target->cgroup ? 0 : error_no_memory(err);
+}
+
+int target_init(struct target *target, struct tasks *tasks, const struct settings *settings,
+                const struct target_origin *origin, struct error *err)
+{
+	bool is_resumed = origin->resumed_wall_ns != 0;
+
+	if (settings->unit)
+		return name_unit(target, settings->unit, is_resumed, err);
+	if (settings->cgroup)
+		return name_cgroup(target, settings->cgroup, is_resumed, err);
+	if (!settings->is_command && settings->pids.n == 0)
+		return 0;
+
+	target->mark = origin->free_mark;
+	if (!settings->is_command)
+		return mark_pids(tasks, settings, origin, err);
+	if (is_resumed)
+		return error_set(err, -ESRCH,
+		                 "its command was lost from sight while profd was down");
+	return tasks_mark_programs(tasks, (uint32_t)origin->caller, target->mark, err);
+}
+
+void target_deinit(struct target *target, struct tasks *tasks)
+{
+	if (target->mark)
+		tasks_unmark(tasks, target->mark);
+	free(target->unit);
+	free(target->cgroup);
+	*target = (struct target){ 0 };
+}
+
+bool target_admits(const struct target *target, struct tasks *tasks, const struct record *sample,
+                   struct task *ret)
+{
+	if (target->mark && !(tasks_marks(tasks, sample->pid) & target->mark))
+		return false;
+	tasks_identify(tasks, sample, ret);
+
+	const char *path = ret->persona->process.cgroup;
+	if (target->unit)
+		return owner_path_has_unit(path, target->unit);
+	return !target->cgroup || (*path && owner_path_is_within(path, target->cgroup));
+}
