@@ -30,9 +30,8 @@
 /* For a local array. Its first member is the pointer to free. */
 #define CLEANUP_ARRAY CLEANUP_FREE
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is being declared */
 #define ARRAY_FOREACH(item, array) \
-	for (__typeof__(*(array)->items) *item = (array)->items; \
+	for (__typeof__(*(array)->items) *(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->n; (item)++)
 
 /* Returns `items` with room for `n` items, which *capacity then says, or else as it was. */
@@ -44,13 +43,13 @@ void *array_grow(void *items, size_t item_size, size_t n, size_t *capacity);
 		size_t wanted_; \
 		if (__builtin_add_overflow((array)->n, extra, &wanted_)) \
 			wanted_ = SIZE_MAX; \
-		if (wanted_ > (array)->capacity) { \
+		if (wanted_ > (array)->capacity || !(array)->items) { \
 			size_t capacity_ = (array)->capacity; \
 			(array)->items = array_grow((array)->items, sizeof(*(array)->items), \
 			                            wanted_, &capacity_); \
 			(array)->capacity = capacity_; \
 		} \
-		wanted_ > (array)->capacity ? -ENOMEM : 0; \
+		wanted_ > (array)->capacity || !(array)->items ? -ENOMEM : 0; \
 	})
 
 /* Adds one item. Returns 0 or -ENOMEM. */
