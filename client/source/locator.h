@@ -64,3 +64,7 @@ int locator_find(struct locator *locator, const struct profile_file *file, uint3
 int locator_disassemble(struct locator *locator, const struct profile_file *file, uint32_t pid,
                         uint64_t address, struct source_instructions *instructions,
                         struct error *err);
+
+/* Returns a descriptor of a source file that a place in `file` names, or a negative errno. */
+int locator_open_source(struct locator *locator, const struct profile_file *file, uint32_t pid,
+                        const char *path);

@@ -72,7 +72,7 @@ static int start(struct resolver_client *client, struct error *err)
 	          : program_start(argv, &theirs, &client->pid, err);
 	if (r < 0)
 		stop(client);
-	return r;
+	return r < 0 ? -ECHILD : 0;
 }
 
 static int give_up(struct resolver_client *client, const char *reason, struct error *err)

@@ -4,7 +4,8 @@
 /*
  * A resolver of one's own, asked one question at a time: for profctl, which has no event loop.
  * It starts with the first request. If it crashes, hangs or talks nonsense, that request fails
- * with -EPIPE, every image is lost, and the next request starts another.
+ * with -EPIPE, every image is lost, and the next request starts another. -ECHILD means that
+ * none could be started.
  */
 
 #include "common/array.h"

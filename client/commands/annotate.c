@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/reading.h"
+#include "client/source/annotation.h"
+
+#define DEFAULT_CONTEXT_LINES 3
+
+struct settings {
+	struct annotation_settings annotation;
+	struct output_settings output;
+};
+
+static const struct usage usage = {
+	.synopsis = "FUNCTION",
+	.description = "Shows where in a function its own samples lie: by source line, or by "
+	               "instruction.\n"
+		       "FUNCTION is a name as 'profctl report' prints it, with or without its "
+	               "parameters,\n"
+		       "or a pattern with * and ?. It may be one that was inlined. --limit keeps "
+	               "only the\n"
+		       "hottest lines or instructions of each function.",
+	.examples = "profctl annotate dictFind\n"
+		    "profctl annotate 'shop::Cart<*>::total' --asm --input run.profd",
+	.min_operands = 1,
+	.max_operands = 1,
+};
+
+static const struct option_spec options[] = {
+	{ "asm", 0, NULL, "Show instructions, which need no debug information", option_flag,
+	  offsetof(struct annotation_settings, wants_instructions) },
+	{ "context", 0, "N", "Lines to show around each that has samples (3)", option_count,
+	  offsetof(struct annotation_settings, n_context) },
+	{ "vmlinux", 'k', "FILE", "Take the kernel's lines and code from this image", option_text,
+	  offsetof(struct annotation_settings, vmlinux) },
+	{ 0 },
+};
+
+static int answer(struct query *query, struct output *output, void *context, struct error *err)
+{
+	CLEANUP(annotation_deinit) struct annotation annotation = { 0 };
+	const struct settings *settings = context;
+
+	int r = annotation_load(&annotation, query, &settings->annotation, err);
+	if (r < 0)
+		return r;
+	return (settings->output.json ? annotation_print_json : annotation_print_table)(
+		&annotation, &query->overview, output, err);
+}
+
+int command_annotate(int argc, char **argv)
+{
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
+	struct settings settings = { .annotation.n_context = DEFAULT_CONTEXT_LINES };
+	struct operands operands;
+	const struct option_group groups[] = {
+		{ "View", options, &settings.annotation },
+		{ "Output", output_table_options, &settings.output },
+		{ "Selection", selection_options, &selection },
+		{ 0 },
+	};
+
+	int status = options_parse(&usage, groups, argc, argv, &operands);
+	if (status != OPTIONS_PROCEED)
+		return status;
+
+	settings.annotation.function = operands.items[0];
+	settings.annotation.limit = settings.output.limit;
+	if (!*settings.annotation.function)
+		return options_refuse(argv[0], "the function's name is empty");
+
+	return reading_run(&(struct reading){
+		.command = argv[0],
+		.selection = &selection,
+		.output_path = settings.output.path,
+		.answer = answer,
+		.context = &settings,
+	});
+}
