@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The part of doctor.h that looks at the machine. */
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/parse.h"
+#include "daemon/config.h"
+#include "daemon/control/doctor.h"
+#include "daemon/sampler/events/tracepoint.h"
+#include "daemon/sampler/hotplug.h"
+#include "daemon/sampler/scope.h"
+#include "daemon/tasks/cgroups.h"
+#include "daemon/unwind/kallsyms.h"
+
+#define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel's PROC_PID_INIT_INO */
+
+/* 0 if there is no such setting. */
+static uint64_t read_setting(const char *path)
+{
+	uint64_t value = 0;
+	char text[32];
+
+	if (io_read_text(AT_FDCWD, path, text, sizeof(text)) == 0)
+		(void)parse_number(text, 0, UINT64_MAX, &value, NULL);
+	return value;
+}
+
+static void try_events(struct doctor_facts *facts, const struct cpuset *online)
+{
+	const struct scope own = { .kind = SCOPE_THREAD };
+	const struct scope machine = { .kind = SCOPE_MACHINE };
+	struct perf_event_attr attr = scope_dummy();
+
+	facts->own_processes = scope_try(&own, &attr, SCOPE_ANY_CPU);
+	facts->machine = scope_try(&machine, &attr, (int)cpuset_next(online, 0));
+	attr.exclude_kernel = false;
+	facts->kernel = scope_try(&own, &attr, SCOPE_ANY_CPU);
+
+	attr = scope_dummy();
+	attr.type = PERF_TYPE_HARDWARE;
+	attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	attr.sample_period = 1000000;
+	facts->cycles = scope_try(&own, &attr, SCOPE_ANY_CPU);
+	for (attr.precise_ip = 3; attr.precise_ip > 0; attr.precise_ip--)
+		if (scope_try(&own, &attr, SCOPE_ANY_CPU) == 0)
+			break;
+	facts->precision = attr.precise_ip;
+
+	attr.precise_ip = 0;
+	attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	facts->branches = scope_try(&own, &attr, SCOPE_ANY_CPU);
+}
+
+static bool may_lock_freely(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+
+	return syscall(SYS_capget, &header, data) == 0 && (data[0].effective >> CAP_IPC_LOCK & 1);
+}
+
+/* As the kernel's perf_mmap() reckons it. */
+static uint64_t lockable_bytes(int paranoia, uint32_t n_cpus)
+{
+	struct rlimit limit;
+
+	if (paranoia < 0 || may_lock_freely() || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	return read_setting("/proc/sys/kernel/perf_event_mlock_kb") * KIB +
+	       limit.rlim_cur / MAX(n_cpus, 1);
+}
+
+static bool is_guest(void)
+{
+	CLEANUP_ARRAY struct buffer text = { 0 };
+
+	/* The first CPU's flags are enough. */
+	(void)io_read_file(AT_FDCWD, "/proc/cpuinfo", 16 * KIB, &text);
+	return text.n > 0 && strstr((const char *)text.items, " hypervisor");
+}
+
+static void look_for_names(struct doctor_facts *facts)
+{
+	CLEANUP(machine_free) struct machine *machine = NULL;
+	struct kallsyms kallsyms = { 0 };
+	struct cgroup_place root;
+
+	facts->tracepoints = machine_new(NULL, &machine, NULL);
+	if (machine) {
+		facts->tracepoints = tracepoint_load(machine);
+		facts->has_uprobes = machine_find_pmu(machine, "uprobe");
+		facts->max_frequency_hz = machine_max_frequency_hz(machine);
+	}
+	facts->has_cgroups = cgroups_locate_path("/", &root, NULL) == 0;
+
+	(void)kallsyms_read(&kallsyms, "/proc/kallsyms");
+	facts->has_kernel_symbols = kallsyms.symbols.n > 0;
+	kallsyms_deinit(&kallsyms);
+}
+
+void doctor_gather(struct doctor_facts *ret)
+{
+	CLEANUP(config_deinit) struct config config = { 0 };
+	struct cpuset online = { 0 };
+	struct stat status;
+
+	*ret = (struct doctor_facts){
+		.is_root = geteuid() == 0,
+		.is_guest = is_guest(),
+		.in_pid_namespace = stat("/proc/self/ns/pid", &status) == 0 &&
+		                    status.st_ino != FIRST_PID_NAMESPACE,
+		.paranoia = scope_paranoia(),
+		.max_kernel_frames = read_setting("/proc/sys/kernel/perf_event_max_stack"),
+		.has_nmi_watchdog = read_setting("/proc/sys/kernel/nmi_watchdog") != 0,
+		.hides_kernel_pointers = read_setting("/proc/sys/kernel/kptr_restrict") >= 2,
+	};
+	if (hotplug_read_online(&online, NULL) < 0)
+		cpuset_add(&online, 0);
+	ret->lockable_bytes = lockable_bytes(ret->paranoia, cpuset_count(&online));
+	ret->config = config_load(NULL, &config, &ret->config_error);
+	try_events(ret, &online);
+	look_for_names(ret);
+}
