@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/commands/commands.h"
+#include "client/named.h"
+#include "client/outcome.h"
+#include "client/query/source.h"
+
+static const struct usage usage = {
+	.synopsis = "[SESSION]",
+	.description =
+		"Stops a session, and returns once all its samples can be read. The data stays.\n"
+		"Without a name or PROFD_SESSION, it takes the newest session that was started\n"
+		"without --name, and never 'default'.",
+	.examples = "profctl stop\nprofctl stop web",
+	.max_operands = 1,
+};
+
+static int guess(struct connection *connection, char ret[static CATALOG_MAX_NAME_BYTES + 1],
+                 struct error *err)
+{
+	CLEANUP_JSON json_object *status = NULL;
+
+	int r = connection_call(connection, "Status", NULL, &status, err);
+	if (r >= 0)
+		r = source_guess(status, ret, err);
+	if (r >= 0 && strcmp(ret, SOURCE_DEFAULT_SESSION) == 0)
+		return error_set(err, VARLINK_NO_SUCH_SESSION,
+		                 "no session was started without --name; say which one to stop, as "
+		                 "'profctl status' lists them");
+	return r;
+}
+
+static int stop(const char *name, struct error *err)
+{
+	CLEANUP(connection_free) struct connection *connection = NULL;
+	CLEANUP_JSON json_object *reply = NULL;
+	char guessed[CATALOG_MAX_NAME_BYTES + 1];
+
+	int r = connection_open_service(&connection, err);
+	if (r >= 0 && !name) {
+		r = guess(connection, guessed, err);
+		name = guessed;
+	}
+	if (r >= 0)
+		r = connection_call_named(connection, "Stop", name, &reply, err);
+	if (r < 0)
+		return r;
+
+	connection_log_warnings(reply);
+	outcome_log_session("stopped", name, json_get(reply, "session"));
+	return 0;
+}
+
+int command_stop(int argc, char **argv)
+{
+	const char *name = NULL, *preset = getenv("PROFD_SESSION");
+	struct error err;
+
+	int status = named_parse(&usage, argc, argv, &name);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	if (!name && preset && *preset)
+		name = preset;
+	return outcome_of(argv[0], stop(name, &err), &err);
+}

@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The socket: its protocol, its limits, who may use it, and profd's start and end."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+
+import pytest
+from support.needs import need_mount_namespace
+from support.paths import SOURCE
+from support.processes import as_user, count_descriptors, wait_until
+from support.snapshot import only
+from support.varlink import CONTROL, Varlink
+
+READERS = 61234
+MEMBER = as_user(groups=(7, READERS))
+
+
+def test_introspection(shared_profd):
+    with Varlink(shared_profd.socket) as client:
+        info = client.call("org.varlink.service.GetInfo")
+        assert list(info) == ["vendor", "product", "version", "url", "interfaces"]
+        assert CONTROL in info["interfaces"]
+        for name in info["interfaces"]:
+            reply = client.call("org.varlink.service.GetInterfaceDescription", interface=name)
+            assert reply["description"] == next(SOURCE.glob(f"daemon/**/{name}.varlink")).read_text()
+
+            # A parameter that none has shows that a method exists, without running it.
+            for method in re.findall(r"^method (\w+)", reply["description"], re.M):
+                if name != "org.varlink.service":
+                    error = client.error_of(f"{name}.{method}", nonsense=1)
+                    assert error in ("InvalidArgument", "PermissionDenied"), method
+
+
+def test_the_manuals_example(profd):
+    example = re.search(r"```python\n(.*?)```", (SOURCE / "docs/socket.md").read_text(), re.S)[1]
+    code = example.replace("/run/profd/control", str(profd.socket))
+    subprocess.run(["/usr/bin/python3", "-c", code], check=True, capture_output=True)
+    assert only(profd.json("status")["sessions"], name="build")["state"] == "running"
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters", "error"),
+    [
+        ("Stop", {"name": "absent"}, "NoSuchSession"),
+        ("Stop", {}, "InvalidArgument"),
+        ("Start", {"name": "default"}, "SessionExists"),
+        ("Start", {"name": "../up"}, "InvalidArgument"),
+        ("Start", {"sampling": {"pids": ["1"]}}, "InvalidArgument"),
+        ("Start", {"sampling": {"max_depth": 2**64}}, "InvalidArgument"),
+        ("Start", {"sampling": {"event": "cycles"}}, "InvalidArgument"),
+        ("Remove", {"name": "default"}, "WrongState"),
+        ("Record", {}, "PermissionDenied"),
+        ("Import", {}, "PermissionDenied"),
+        ("Dance", {}, "MethodNotFound"),
+    ],
+)
+def test_errors(shared_profd, method, parameters, error):
+    with Varlink(shared_profd.socket) as client:
+        assert client.error_of(method, **parameters) == error
+        assert [session["name"] for session in client.call("Status")["sessions"]] == ["default"]
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [b"\0", b"GET / HTTP/1.1\r\n\r\n\0", b"[" * 50000 + b"\0", b" " * 70000, b'{"\xff": 1}\0'],
+    ids=["empty", "http", "deep", "endless", "not-utf-8"],
+)
+def test_garbage_costs_only_its_connection(shared_profd, garbage):
+    with Varlink(shared_profd.socket) as bystander, Varlink(shared_profd.socket) as client:
+        client.sendall(garbage)
+        assert client.receive()["error"] == f"{CONTROL}.InvalidArgument"
+        assert client.receive() is None
+        bystander.call("Status")
+
+
+def test_a_client_that_never_reads_holds_nobody_up(shared_profd):
+    with Varlink(shared_profd.socket) as deaf:
+        deaf.settimeout(0.3)
+        with pytest.raises(TimeoutError):
+            while True:
+                deaf.send_call("Status")
+        shared_profd.run("status")
+
+
+def test_clients_that_vanish_leave_nothing(profd):
+    def sockets_and_pipes():
+        links = []
+        for entry in os.scandir(f"/proc/{profd.pid}/fd"):
+            with suppress(FileNotFoundError):
+                links.append(os.readlink(entry))
+        return {link for link in links if link.startswith(("socket:", "pipe:"))}
+
+    before = sockets_and_pipes()
+    for method in ("Flush", "GetTables", "Status") * 20:
+        with Varlink(profd.socket) as client, open(os.pipe()[0], "rb") as pipe:
+            call = json.dumps({"method": f"{CONTROL}.{method}"}).encode()
+            socket.send_fds(client, [call + b"\0" + call], [pipe.fileno()])
+    profd.run("status")
+    wait_until(lambda: len(sockets_and_pipes()) <= len(before) + 3, "the connections to be closed")
+
+
+@pytest.fixture
+def guarded(new_profd, work):
+    """A daemon that sees a group `profd`, in an /etc/group of its own."""
+    need_mount_namespace()
+    (work / "group").write_text(f"root:x:0:\nprofd:x:{READERS}:\n")
+    script = f'mount --bind {work / "group"} /etc/group && exec "$@"'
+    return new_profd(wrapper=["unshare", "--mount", "sh", "-c", script, "sh"])
+
+
+@pytest.mark.parametrize("member", [MEMBER, as_user(gid=READERS)], ids=["supplementary", "primary"])
+def test_the_group_may_read_but_not_control(guarded, work, member):
+    work.compile("busy.c")
+    with guarded.session() as name:
+        pid = work.run("./busy", 200).pid
+
+    assert guarded.snapshot("--session", "default", wrapper=member)["session"] == "default"
+    guarded.folded("--session", name, "--pid", pid, wrapper=member).expect(";main;work", 80)
+    guarded.run("status", wrapper=member)
+    for command in (["start"], ["stop", "default"], ["reset", name], ["remove", name]):
+        assert "may only read" in guarded.run(*command, wrapper=member, status=1).stderr
+    assert len(guarded.json("status")["sessions"]) == 2
+
+
+def test_other_users_get_a_refusal_and_no_data(guarded):
+    guarded.run("report", "--since", "1h")
+    for command in (["status"], ["start"], ["snapshot"], ["report", "--since", "1h"], ["history"]):
+        done = guarded.run(*command, wrapper=as_user(groups=(7,)), status=1)
+        assert (done.stdout, "permission denied" in done.stderr.lower()) == ("", True)
+        assert "group profd" in done.stderr
+
+    find = [*as_user(), "find", guarded.state_dir, guarded.runtime_dir, "-type", "f", "-readable"]
+    assert subprocess.run(find, capture_output=True, check=False, cwd="/").stdout == b""
+
+
+def test_credentials_decide_whatever_the_sockets_mode(guarded):
+    guarded.socket.chmod(0o666)
+    done = guarded.run("status", wrapper=as_user(), status=1)
+    assert "only root and the group profd" in done.stderr
+
+
+@contextmanager
+def acting_as(uid):
+    os.setegid(READERS)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)
+
+
+def test_readers_cannot_lock_root_out(guarded):
+    def connect(uid):
+        with acting_as(uid):
+            client = stack.enter_context(Varlink(guarded.socket))
+        with suppress(BrokenPipeError):
+            client.send_call("org.varlink.service.GetInfo")
+        return "error" not in client.receive()
+
+    with ExitStack() as stack:
+        admitted = [sum(connect(uid) for _ in range(34)) for uid in range(61000, 61005)]
+        assert admitted == [32, 32, 32, 32, 0]
+        assert "too many connections" in guarded.run("status", wrapper=MEMBER, status=1).stderr
+        guarded.run("start")
+        n_open = count_descriptors(guarded.pid)
+    wait_until(lambda: count_descriptors(guarded.pid) < n_open - 120, "the readers to be gone")
+    guarded.run("status", wrapper=MEMBER)
+
+
+@pytest.mark.parametrize("runtime", ["run", "other"])
+def test_a_second_profd_refuses_to_start(profd, runtime):
+    env = profd.env | {"PROFD_RUNTIME_DIR": str(profd.home / runtime)}
+    second = subprocess.run(profd.command(), env=env, capture_output=True, timeout=30, check=False)
+    assert second.returncode == 1
+    assert b"another profd" in second.stderr
+    assert profd.json("status")["daemon"]["pid"] == profd.pid
+
+
+def test_a_socket_left_by_a_crash_is_replaced(profd):
+    profd.kill()
+    assert profd.socket.exists()
+    assert "systemctl enable --now profd" in profd.run("status", status=1).stderr
+    profd.start()
+
+
+def test_sigterm_keeps_every_sample(profd, work):
+    target = work.spawn_held(work.compile("busy.c"), 200, "held")
+    profd.run("start", "--name", "last", "--events", "cpu-clock@f997", "--pid", target.pid)
+    target.communicate()
+    profd.stop()
+    assert not profd.socket.exists()
+    profd.folded("--session", "last").expect(";main;work", 90, fewest=170)
+
+
+def test_a_runtime_folder_with_a_long_path(new_profd):
+    profd = new_profd(start=False)
+    folder = profd.home / ("long" * 30) / "er"
+    profd.env["PROFD_RUNTIME_DIR"] = str(folder)
+    profd.socket = folder / "control"
+    profd.start()
+    assert profd.ctl("start") == "s1\n"
