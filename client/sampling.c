@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/sampling.h"
 
+#include "client/tracing.h"
 #include "common/clock.h"
 #include "common/parse.h"
 #include "common/sampling.h"
@@ -82,7 +83,8 @@ const struct option_spec sampling_options[] = {
 	  FIELD(stacks) },
 	{ "stack-bytes", 0, "SIZE", "How much of each stack is copied to unwind it (32K)",
 	  option_stack_bytes, FIELD(stack_bytes) },
-	{ "max-depth", 0, "N", "The most frames in a stack (1024)", option_depth, FIELD(max_depth) },
+	{ "max-depth", 0, "N", "The most frames in a stack (1024)", option_depth,
+	  FIELD(max_depth) },
 	{ "branches|branch-any", 'b', NULL, "Record the hardware's last branches with each sample",
 	  option_flag, FIELD(branches) },
 	{ "trace-calls", 0, "FILE:GLOB", "Record every call of the matching functions", option_text,
@@ -126,5 +128,8 @@ int sampling_to_json(const struct sampling *sampling, bool has_command, json_obj
 		json_add_bool(object, "branches", true);
 	if (sampling->strict)
 		json_add_bool(object, "strict", true);
-	return target_to_json(&sampling->target, has_command, object, err);
+
+	int r = target_to_json(&sampling->target, has_command, object, err);
+	return r >= 0 && sampling->trace_calls ? tracing_to_json(sampling->trace_calls, object, err)
+	                                       : r;
 }

@@ -15,7 +15,7 @@
 static const struct usage usage = {
 	.description =
 		"Checks the PMU, privileges, the kernel's settings and the service, and says how "
-	        "to\n"
+		"to\n"
 		"mend what is wrong. It changes nothing. It fails only on a problem, not on a\n"
 		"warning. --limit keeps the gravest findings.",
 	.examples = "profctl doctor",

@@ -25,7 +25,15 @@ def perf(work):
     def run(arguments, **options):
         env = {"HOME": str(work.path), "PATH": os.environ["PATH"]}
         command = [program, *arguments.split()]
-        return subprocess.run(command, cwd=work.path, env=env, capture_output=True, timeout=TIMEOUT, check=True, **options).stdout
+        return subprocess.run(
+            command,
+            cwd=work.path,
+            env=env,
+            capture_output=True,
+            timeout=TIMEOUT,
+            check=True,
+            **options,
+        ).stdout
 
     return run
 
@@ -71,7 +79,9 @@ def test_counts_agree_with_perf(profctl, work, perf, options):
 @pytest.mark.parametrize("form", ["file", "file-through-pipe", "pipe"])
 def test_stack_copies_are_unwound(profctl, work, perf, form):
     work.compile("split.c")
-    data = record(perf, f"{CLOCK} --call-graph dwarf", output="-" if form == "pipe" else "perf.data")
+    data = record(
+        perf, f"{CLOCK} --call-graph dwarf", output="-" if form == "pipe" else "perf.data"
+    )
     if form == "file":
         profctl.run("import", "-i", work / "perf.data", "-o", "out")
     else:

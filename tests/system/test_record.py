@@ -38,7 +38,9 @@ def test_only_the_command_is_sampled(profctl, work):
     busy = work.compile("busy.c")
     work.spawn(work.compile("busy.c", output="bystander"), 2000)
     script = f'cat; echo "$GREETING" >&2; {busy} 200'
-    done = profctl.run("record", "-o", "out", *CLOCK, "sh", "-c", script, input="in", env={"GREETING": "hello"})
+    done = profctl.run(
+        "record", "-o", "out", *CLOCK, "sh", "-c", script, input="in", env={"GREETING": "hello"}
+    )
     assert done.stdout == "in"
     assert "hello\n" in done.stderr
     assert "wrote out: " in done.stderr
@@ -115,7 +117,9 @@ def test_a_full_disk_fails_the_recording_but_not_the_command(profctl):
     need_mount_namespace()
     script = 'mkdir full; mount -t tmpfs -o size=4k none full; echo x >full/x; "$@"; echo $? full/*'
     wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
-    done = profctl.run("record", "-o", "full/out", "sh", "-c", "sleep 1.2; echo ran", wrapper=wrapper)
+    done = profctl.run(
+        "record", "-o", "full/out", "sh", "-c", "sleep 1.2; echo ran", wrapper=wrapper
+    )
     assert done.stdout == "ran\n1 full/x\n"
     assert "No space left" in done.stderr
 

@@ -26,7 +26,9 @@ def test_introspection(shared_profd):
         assert CONTROL in info["interfaces"]
         for name in info["interfaces"]:
             reply = client.call("org.varlink.service.GetInterfaceDescription", interface=name)
-            assert reply["description"] == next(SOURCE.glob(f"daemon/**/{name}.varlink")).read_text()
+            assert (
+                reply["description"] == next(SOURCE.glob(f"daemon/**/{name}.varlink")).read_text()
+            )
 
             # A parameter that none has shows that a method exists, without running it.
             for method in re.findall(r"^method (\w+)", reply["description"], re.M):
