@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/document.h"
 
-#include <math.h>
-
 #include "client/moment.h"
 
 json_object *document_new(const char *format)
@@ -70,9 +68,6 @@ static void add_event(json_object *object, const struct overview_event *totals)
 	             event->period ?: event->frequency_hz);
 	json_add_u64(object, "precision", event->precision);
 	json_add_double(object, "running_fraction", overview_running_fraction(totals));
-	if (overview_running_fraction(totals) < 1)
-		json_add_double(object, "scaled_value",
-		                round(overview_scale(totals, totals->total.value)));
 }
 
 void document_add_overview(json_object *parent, const struct overview *overview)

@@ -111,7 +111,7 @@ static void measure(const struct comparison *comparison, struct change *change)
 		change->total_rate[side] = overview_rate(event, change->total[side], covered_ns);
 		observations[side] = (struct observation){
 			.count = change->self[side],
-			.exposure = (double)covered_ns * overview_running_fraction(event),
+			.exposure = (double)covered_ns,
 			.weight = side_weight(comparison, side),
 		};
 	}

@@ -99,13 +99,6 @@ double overview_running_fraction(const struct overview_event *event)
 	return (double)event->tally.running_ns / (double)event->tally.enabled_ns;
 }
 
-double overview_scale(const struct overview_event *event, uint64_t value)
-{
-	double fraction = overview_running_fraction(event);
-
-	return fraction > 0 ? (double)value / fraction : (double)value;
-}
-
 bool overview_find_ratio(const struct overview *overview, size_t event, struct ratio *ret)
 {
 	const char *names[PROFILE_MAX_EVENTS] = { NULL };
@@ -119,7 +112,7 @@ double overview_rate(const struct overview_event *event, uint64_t value, uint64_
 {
 	if (covered_ns == 0)
 		return NAN;
-	return overview_scale(event, value) / (double)covered_ns *
+	return (double)value / (double)covered_ns *
 	       (event->event.unit == EVENT_NANOSECONDS ? 1 : 1e9);
 }
 

@@ -52,16 +52,14 @@ static inline bool overview_runs(const struct overview *overview, size_t event)
 /* The event that rows are ranked by: the first that runs, or else 0. */
 size_t overview_first_event(const struct overview *overview);
 
-/* The share of the time for which a multiplexed event had a counter; otherwise 1. */
+/* The share of the time for which a multiplexed event had a counter; otherwise 1. Values have been
+ * scaled by it when they were sampled. */
 double overview_running_fraction(const struct overview_event *event);
-
-/* What a value would have been, had its event had a counter all the time. */
-double overview_scale(const struct overview_event *event, uint64_t value);
 
 /* The usual ratio that has this event above the line, if the other one runs too. */
 bool overview_find_ratio(const struct overview *overview, size_t event, struct ratio *ret);
 
-/* A scaled value per second; for time, seconds per second. NAN if nothing was covered. */
+/* A value per second; for time, seconds per second. NAN if nothing was covered. */
 double overview_rate(const struct overview_event *event, uint64_t value, uint64_t covered_ns);
 
 /* What that counts: "CPUs", "threads" or "per second". */

@@ -41,7 +41,7 @@ static void print_totals(const struct overview_event *totals, FILE *file)
 	double fraction = overview_running_fraction(totals);
 
 	(void)fprintf(file, "%s in %" PRIu64 " samples",
-	              figure_value(overview_scale(totals, totals->total.value), event->unit).text,
+	              figure_value((double)totals->total.value, event->unit).text,
 	              totals->total.n_samples);
 	print_tally(totals->tally.n_idle, "more idle", file);
 	print_tally(totals->tally.n_lost, "lost", file);
@@ -71,8 +71,8 @@ static void print_event(const struct overview *overview, size_t index, FILE *fil
 		const struct overview_event *base = &overview->events[ratio.denominator];
 
 		(void)fprintf(file, "; %s %s",
-		              ratio_format(&ratio, overview_scale(totals, totals->total.value),
-		                           overview_scale(base, base->total.value), text),
+		              ratio_format(&ratio, (double)totals->total.value,
+		                           (double)base->total.value, text),
 		              ratio.label);
 	}
 	(void)fputc('\n', file);

@@ -82,8 +82,7 @@ static const struct place *row_place(const struct ranked *ranked, uint32_t row)
 
 static double row_value(const struct ranked *ranked, uint32_t row, size_t event)
 {
-	return overview_scale(&ranked->query->overview.events[event],
-	                      counts_get(&ranked->ranking.self, row, event).value);
+	return (double)counts_get(&ranked->ranking.self, row, event).value;
 }
 
 static int print_json(const struct ranked *ranked, struct output *output, struct error *err)

@@ -122,14 +122,14 @@ def test_the_deepest_stack(profctl):
     assert profctl.folded("-i", path) == {"app" + 4096 * ";ping;pong": 1}
 
 
-def test_events_side_by_side_are_scaled_and_give_ratios(profctl):
+def test_events_side_by_side_give_ratios(profctl):
     half = {"enabled_ns": 2 * SECOND, "running_ns": SECOND}
     profile = (
         Profile([counter("cycles:pp", precision=2), counter("instructions")])
         .sample("fast", 10)
-        .sample("fast", 15, event=1)
+        .sample("fast", 15, event=1, value=2000)
         .sample("slow", 30)
-        .sample("slow", 5, event=1)
+        .sample("slow", 5, event=1, value=2000)
         .interval(0, 1, tallies=[{}, half])
     )
     assert only(report(profctl, profile), function="fast")["instructions_per_cycle"] == 3
