@@ -72,7 +72,7 @@ foreach text : run_command(list, 'daemon', '*.varlink', check: true).stdout().sp
 endforeach
 
 libraries = []
-foreach part : ['client', 'daemon', 'common']
+foreach part : ['daemon', 'client', 'common']
   sources = run_command(list, part, '*.c', '! -name main.c', check: true).stdout().split()
   libraries += static_library(part, sources, generated_headers, part == 'common' ? generated : [],
                               dependencies: everything)
@@ -86,8 +86,9 @@ foreach name, where : {
   'profd-merger': ['daemon/session/merger/main.c', libexec],
 }
   if fs.exists(where[0])
-    executable(name, where[0], generated_headers, link_with: libraries, dependencies: everything,
-               link_whole: name == 'profctl' ? libraries[0] : [],
+    executable(name, where[0], generated_headers, dependencies: everything,
+               link_with: [libraries[name == 'profctl' ? 1 : 0], libraries[2]],
+               link_whole: name == 'profctl' ? libraries[1] : [],
                install: true, install_dir: where[1])
   endif
 endforeach
@@ -97,7 +98,8 @@ if cmocka.found()
     name = fs.replace_suffix(source, '').substring(11).underscorify()
     support = run_command(list, fs.parent(source), '*.c', '-maxdepth 1 ! -name *_test.c',
                           check: true).stdout().split()
-    test(name, executable(name, source, support, generated_headers, link_with: libraries,
+    test(name, executable(name, source, support, generated_headers,
+                          link_with: [libraries[name.startswith('client') ? 1 : 0], libraries[2]],
                           c_args: ['-Wno-conversion',
                                    '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],
                           dependencies: [everything, cmocka], build_by_default: false))

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/macro.h"
+#include "common/owner.h"
+#include "tests/test.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define POD "5f3c1b2a-9d8e-4c7b-a6f5-0e1d2c3b4a59"
+#define POD_IN_UNIT "5f3c1b2a_9d8e_4c7b_a6f5_0e1d2c3b4a59"
+
+static void test_paths_name_their_owners(void **state)
+{
+	static const char *const cases[][4] = {
+		{ "/", "", "", "" },
+		{ "/system.slice/redis.service", "redis.service", "", "" },
+		{ "/system.slice/udev.service/workers", "udev.service", "", "" },
+		{ "/system.slice/_cpu.service", "cpu.service", "", "" },
+		{ "/user.slice/user-1.slice/user@1.service/app.slice/a.service", "user@1.service",
+		  "", "" },
+		{ "/system.slice/docker-" ID ".scope", "docker-" ID ".scope", ID, "" },
+		{ "/docker/" ID "/system.slice/cron.service", "", ID, "" },
+		{ "/machine.slice/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope", "",
+		  "" },
+		{ "/kubepods/burstable/pod" POD "/" ID, "", ID, POD },
+		{ "/kubepods.slice/kubepods-pod" POD_IN_UNIT ".slice/crio-" ID ".scope",
+		  "crio-" ID ".scope", ID, POD },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct owner owner;
+
+		owner_from_path(cases[i][0], &owner);
+		assert_string_equal(owner.unit, cases[i][1]);
+		assert_string_equal(owner.container, cases[i][2]);
+		assert_string_equal(owner.pod, cases[i][3]);
+	}
+}
+
+static void test_a_cgroup_holds_what_is_below_it_and_not_its_namesakes(void **state)
+{
+	assert_true(owner_path_is_within("/a/b", "/a"));
+	assert_true(owner_path_is_within("/a", "/a"));
+	assert_true(owner_path_is_within("/a", "/"));
+	assert_false(owner_path_is_within("/ab", "/a"));
+}
+
+static void test_units_of_users_match_and_those_of_containers_do_not(void **state)
+{
+	assert_true(owner_path_has_unit("/system.slice/a.service/x", "a.service"));
+	assert_true(owner_path_has_unit("/system.slice/a.service", "system.slice"));
+	assert_true(owner_path_has_unit("/user.slice/user@1.service/a.service", "a.service"));
+	assert_false(owner_path_has_unit("/system.slice/box.scope/a.service", "a.service"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_paths_name_their_owners),
+		cmocka_unit_test(test_a_cgroup_holds_what_is_below_it_and_not_its_namesakes),
+		cmocka_unit_test(test_units_of_users_match_and_those_of_containers_do_not),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/macro.h"
+#include "daemon/tasks/space.h"
+#include "tests/test.h"
+
+#define PAGE UINT64_C(4096)
+
+static void map(struct space **space, struct files *files, uint64_t page, uint64_t n_pages,
+                const char *path)
+{
+	const struct record_mmap mmap = {
+		.start = page * PAGE,
+		.size_bytes = n_pages * PAGE,
+		.inode = 1,
+		.path = path,
+	};
+
+	space_map(space, files, &mmap, 1);
+}
+
+static const char *path_at(const struct space *space, uint64_t page)
+{
+	const struct mapping *mapping = space_find(space, page * PAGE);
+
+	return mapping ? mapping->file->path : "nothing";
+}
+
+static void release(struct space *space, struct files *files)
+{
+	space_unref(space);
+	assert_int_equal(files->by_key.n, 0);
+	files_deinit(files);
+}
+
+static void test_random_mappings_agree_with_a_page_table(void **state)
+{
+	enum {
+		N_PAGES = 64
+	};
+	static const char *const paths[] = { "/a", "/b", "/c", "" };
+	struct {
+		const char *path;
+		uint64_t offset;
+	} pages[N_PAGES] = { 0 };
+	struct files files = { 0 };
+	struct space *space = space_new();
+	unsigned seed = 7;
+
+	for (int i = 0; i < 2000; i++) {
+		uint64_t first = (uint64_t)rand_r(&seed) % N_PAGES;
+		uint64_t n = 1 + (uint64_t)rand_r(&seed) % MIN(N_PAGES - first, 12);
+		const char *path = paths[(size_t)rand_r(&seed) % ARRAY_SIZE(paths)];
+
+		map(&space, &files, first, n, path);
+		for (uint64_t j = 0; j < n; j++) {
+			pages[first + j].path = path;
+			pages[first + j].offset = j * PAGE;
+		}
+		for (uint64_t page = 0; page < N_PAGES; page++) {
+			const struct mapping *found = space_find(space, page * PAGE);
+
+			assert_string_equal(path_at(space, page),
+			                    pages[page].path ? pages[page].path : "nothing");
+			if (found && *found->file->path)
+				assert_int_equal(page * PAGE - found->start + found->offset,
+				                 pages[page].offset);
+		}
+	}
+	release(space, &files);
+}
+
+static void test_a_holder_keeps_the_mappings_of_its_time(void **state)
+{
+	struct files files = { 0 };
+	struct space *space = space_new();
+
+	map(&space, &files, 1, 1, "/first (deleted)");
+	struct space *held = space_ref(space);
+	map(&space, &files, 1, 1, "/second");
+
+	assert_string_equal(path_at(held, 1), "/first");
+	assert_string_equal(path_at(space, 1), "/second");
+	assert_ptr_equal(space_exe(space), space_exe(held));
+	space_unref(held);
+	release(space, &files);
+}
+
+static void test_pages_of_generated_code_are_one_mapping(void **state)
+{
+	struct files files = { 0 };
+	struct space *space = space_new();
+
+	for (uint64_t page = 1; page <= 100; page++)
+		map(&space, &files, page, 1, "//anon");
+	assert_int_equal(space->mappings.n, 1);
+	release(space, &files);
+}
+
+static void test_a_full_space_forgets_rather_than_lies(void **state)
+{
+	struct files files = { 0 };
+	struct space *space = space_new();
+
+	for (uint64_t i = 0; i <= SPACE_MAX_MAPPINGS; i++)
+		map(&space, &files, 2 * i, 1, "/library");
+	assert_string_equal(path_at(space, 0), "nothing");
+	assert_string_equal(path_at(space, 2 * (uint64_t)SPACE_MAX_MAPPINGS), "/library");
+	release(space, &files);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_random_mappings_agree_with_a_page_table),
+		cmocka_unit_test(test_a_holder_keeps_the_mappings_of_its_time),
+		cmocka_unit_test(test_pages_of_generated_code_are_one_mapping),
+		cmocka_unit_test(test_a_full_space_forgets_rather_than_lies),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
