@@ -51,6 +51,7 @@ static const struct allowed_call allowed_calls[] = {
 	{ .number = SCMP_SYS(pread64) },
 	{ .number = SCMP_SYS(close) },
 	{ .number = SCMP_SYS(clock_gettime) },
+	{ .number = SCMP_SYS(getrandom) }, /* hash tables draw their keys */
 	{ .number = SCMP_SYS(rt_sigreturn) },
 	{ .number = SCMP_SYS(restart_syscall) },
 	{ .number = SCMP_SYS(exit_group) },
