@@ -27,6 +27,7 @@ struct machine {
 	int root_fd;
 	bool is_real;
 	bool has_read_pmus;
+	bool lacks_vendor; /* libpfm4 is not to be tried (again) */
 	struct pmus pmus;
 	int tracefs_fd;        /* see tracepoint.h */
 	struct vendor *vendor; /* see vendor.h */

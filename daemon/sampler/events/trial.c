@@ -105,8 +105,8 @@ static const char *explain(const struct trial *trial, const struct event *event,
 	struct trial counting = *trial;
 
 	if (is_refusal(code))
-		return geteuid() == 0 ? "the kernel does not permit it"
-		                      : "it takes root, or kernel.perf_event_paranoid at 1 or less";
+		return "no permission; as a rule it takes root, or kernel.perf_event_paranoid at 1 "
+		       "or less";
 	if (part->type == PERF_TYPE_BREAKPOINT)
 		return code == -ENOSPC   ? "every breakpoint register is in use"
 		       : code == -EINVAL ? "the hardware cannot watch that address in that way "

@@ -32,8 +32,9 @@ static bool bind_functions(struct vendor *vendor)
 
 bool vendor_load(struct machine *machine)
 {
-	if (machine->vendor)
-		return true;
+	if (machine->vendor || machine->lacks_vendor)
+		return !machine->lacks_vendor;
+	machine->lacks_vendor = true;
 
 	CLEANUP_FREE struct vendor *vendor = calloc(1, sizeof(*vendor));
 	if (!vendor)
@@ -46,6 +47,7 @@ bool vendor_load(struct machine *machine)
 		return false;
 	}
 	machine->vendor = TAKE_PTR(vendor);
+	machine->lacks_vendor = false;
 	return true;
 }
 

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Rings in plain memory, with the test as their kernel. */
+#include "daemon/sampler/order.h"
+
+#include "common/macro.h"
+#include "tests/test.h"
+
+#define RING_BYTES 1024
+#define N_CPUS 256
+
+struct fake {
+	struct perf_event_mmap_page control;
+	uint64_t data[RING_BYTES / 8];
+	struct stream stream;
+};
+
+struct scene {
+	struct order order;
+	struct fake cpus[N_CPUS];
+	ARRAY(struct record) records;
+};
+
+/* A sample's address and its chain repeat its time, so that a torn one shows. */
+static void collect(void *context, struct record *record)
+{
+	struct scene *scene = context;
+
+	for (size_t i = 0; record->type == RECORD_SAMPLE && i < record->sample.n_user; i++)
+		assert_int_equal(record->sample.user_chain[i], record->time_ns + i);
+	assert_int_equal(array_push(&scene->records, *record), 0);
+}
+
+static int set_up(void **state)
+{
+	const struct perf_event_attr attr = {
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN,
+		.sample_id_all = true,
+	};
+	struct scene *scene = *state = calloc(1, sizeof(*scene));
+
+	for (uint32_t cpu = 0; cpu < N_CPUS; cpu++) {
+		struct fake *fake = &scene->cpus[cpu];
+
+		fake->stream = (struct stream){
+			.fd = -1,
+			.cpu = cpu,
+			.ring = { &fake->control, (uint8_t *)fake->data, RING_BYTES },
+			.decoder = decoder_make(&attr),
+			.largest_record_bytes = 64,
+			.deliver = collect,
+			.context = scene,
+		};
+		assert_int_equal(order_add(&scene->order, &fake->stream), 0);
+	}
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct scene *scene = *state;
+
+	order_deinit(&scene->order);
+	array_deinit(&scene->records);
+	free(scene);
+	return 0;
+}
+
+static void put_word(struct fake *fake, uint64_t word)
+{
+	assert_true(fake->control.data_head - fake->control.data_tail < RING_BYTES);
+	fake->data[fake->control.data_head % RING_BYTES / 8] = word;
+	fake->control.data_head += 8;
+}
+
+static void put_header(struct fake *fake, uint32_t type, size_t n_words)
+{
+	put_word(fake, type | (uint64_t)(8 + 8 * n_words) << 48);
+}
+
+static void put_sample(struct fake *fake, uint64_t time_ns, size_t depth)
+{
+	put_header(fake, PERF_RECORD_SAMPLE, 2 + depth);
+	put_word(fake, time_ns);
+	put_word(fake, depth);
+	for (size_t i = 0; i < depth; i++)
+		put_word(fake, time_ns + i);
+}
+
+static void put_lost(struct fake *fake, uint64_t time_ns, uint64_t n_lost)
+{
+	put_header(fake, PERF_RECORD_LOST, 3);
+	put_word(fake, 0);
+	put_word(fake, n_lost);
+	put_word(fake, time_ns);
+}
+
+static void test_many_rings_come_out_in_time_order(void **state)
+{
+	struct scene *scene = *state;
+	uint64_t time_ns = 0;
+	unsigned seed = 1;
+
+	/* Each release leaves the latest records for the next one. */
+	for (int round = 0; round < 100; round++) {
+		for (int i = 0; i < 500; i++)
+			put_sample(&scene->cpus[rand_r(&seed) % N_CPUS], ++time_ns,
+			           rand_r(&seed) % 5);
+		order_release(&scene->order, time_ns - 50);
+		assert_int_equal(scene->records.n, time_ns - 50);
+	}
+	for (size_t i = 0; i < scene->records.n; i++)
+		assert_int_equal(scene->records.items[i].time_ns, i + 1);
+}
+
+static void test_a_record_may_wrap_at_any_word(void **state)
+{
+	struct scene *scene = *state;
+	struct fake *fake = &scene->cpus[7];
+
+	/* Nine words have no factor in common with the ring's size. */
+	for (uint64_t time_ns = 1; time_ns <= RING_BYTES; time_ns++) {
+		put_sample(fake, time_ns, 6);
+		order_release(&scene->order, time_ns);
+		assert_int_equal(scene->records.n, time_ns);
+		assert_int_equal(scene->records.items[time_ns - 1].cpu, 7);
+		assert_int_equal(fake->control.data_tail, fake->control.data_head);
+	}
+	for (size_t i = 0; i < 9; i++)
+		assert_int_equal(scene->order.scratch.words[i], 0);
+}
+
+static void test_only_a_record_that_wraps_is_copied(void **state)
+{
+	struct scene *scene = *state;
+
+	put_sample(&scene->cpus[0], 1, 1);
+	order_release(&scene->order, 1);
+	assert_ptr_equal(scene->records.items[0].sample.user_chain, &scene->cpus[0].data[3]);
+}
+
+static void test_a_late_record_is_still_delivered(void **state)
+{
+	struct scene *scene = *state;
+
+	put_sample(&scene->cpus[0], 20, 0);
+	order_release(&scene->order, 30);
+	put_sample(&scene->cpus[0], 19, 0);
+	order_release(&scene->order, 40);
+	assert_int_equal(scene->records.n, 2);
+}
+
+static void test_a_loss_is_told_once(void **state)
+{
+	struct scene *scene = *state;
+	struct fake *fake = &scene->cpus[0];
+
+	/* Five were read from the event before the kernel found room to tell of seven. */
+	fake->stream.n_lost = 5;
+	put_lost(fake, 1, 7);
+	put_lost(fake, 2, 3);
+	order_release(&scene->order, 2);
+	assert_int_equal(scene->records.n, 2);
+	assert_int_equal(scene->records.items[0].lost.n_records, 2);
+	assert_int_equal(scene->records.items[1].lost.n_records, 3);
+}
+
+static void test_a_full_ring_is_suspected_of_losses(void **state)
+{
+	struct scene *scene = *state;
+
+	for (uint64_t i = 0; i < RING_BYTES / 32; i++)
+		put_sample(&scene->cpus[0], i, 1);
+	put_sample(&scene->cpus[1], 1, 1);
+	order_release(&scene->order, RING_BYTES);
+	assert_true(scene->cpus[0].stream.may_have_lost);
+	assert_false(scene->cpus[1].stream.may_have_lost);
+}
+
+static void test_a_malformed_sample_counts_as_lost(void **state)
+{
+	struct scene *scene = *state;
+
+	put_header(&scene->cpus[0], PERF_RECORD_SAMPLE, 2);
+	put_word(&scene->cpus[0], 1);
+	put_word(&scene->cpus[0], 1000);
+	put_sample(&scene->cpus[0], 2, 0);
+	order_release(&scene->order, 2);
+	assert_int_equal(scene->records.n, 2);
+	assert_int_equal(scene->records.items[0].type, RECORD_LOST);
+	assert_int_equal(scene->records.items[0].lost.n_records, 1);
+}
+
+static void test_a_removed_stream_is_left_alone(void **state)
+{
+	struct scene *scene = *state;
+
+	put_sample(&scene->cpus[3], 1, 0);
+	put_sample(&scene->cpus[N_CPUS - 1], 2, 0);
+	order_remove(&scene->order, &scene->cpus[3].stream);
+	order_release(&scene->order, 2);
+	assert_int_equal(scene->records.n, 1);
+	assert_int_equal(scene->records.items[0].cpu, N_CPUS - 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(test_many_rings_come_out_in_time_order, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_record_may_wrap_at_any_word, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_only_a_record_that_wraps_is_copied, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_late_record_is_still_delivered, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_loss_is_told_once, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(test_a_full_ring_is_suspected_of_losses, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_malformed_sample_counts_as_lost, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_removed_stream_is_left_alone, set_up,
+		                                tear_down),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

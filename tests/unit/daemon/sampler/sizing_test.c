@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/sampler/sizing.h"
+
+#include "common/macro.h"
+#include "tests/test.h"
+
+static struct perf_event_attr clock_at(uint64_t frequency_hz, uint32_t stack_bytes)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.freq = true,
+		.sample_freq = frequency_hz,
+		.sample_stack_user = stack_bytes,
+	};
+}
+
+static void test_the_always_on_session_shares_its_memory_among_the_cpus(void **state)
+{
+	const struct perf_event_attr attr = clock_at(49, 32768);
+
+	assert_int_equal(sizing_samples(&attr, true, 2).ring_bytes, 4 * MIB);
+	assert_int_equal(sizing_samples(&attr, true, 6).ring_bytes, 1 * MIB);
+	assert_int_equal(sizing_samples(&attr, true, 256).ring_bytes, 512 * KIB);
+	assert_int_equal(sizing_tracking(256), 256 * KIB);
+}
+
+static void test_a_ring_holds_an_eighth_of_a_second(void **state)
+{
+	for (uint64_t frequency_hz = 1; frequency_hz <= 10000; frequency_hz += 7) {
+		const struct perf_event_attr attr = clock_at(frequency_hz, 32768);
+		uint64_t size = sizing_samples(&attr, false, 2).ring_bytes;
+
+		assert_int_equal(size & (size - 1), 0);
+		assert_true(size >= 256 * KIB && size >= frequency_hz * 33 * KIB / 8);
+	}
+}
+
+static void test_every_occurrence_gets_a_large_ring_within_bounds(void **state)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.sample_period = 1,
+		.sample_stack_user = 65528,
+	};
+
+	assert_int_equal(sizing_samples(&attr, false, 2).ring_bytes, 16 * MIB);
+	assert_true(sizing_samples(&attr, false, 2).is_bursty);
+	attr.sample_period = INT64_MAX;
+	assert_int_equal(sizing_samples(&attr, false, 2).ring_bytes, 256 * KIB);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_the_always_on_session_shares_its_memory_among_the_cpus),
+		cmocka_unit_test(test_a_ring_holds_an_eighth_of_a_second),
+		cmocka_unit_test(test_every_occurrence_gets_a_large_ring_within_bounds),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
