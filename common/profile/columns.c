@@ -2,6 +2,7 @@
 #include "common/profile/columns.h"
 
 #include <assert.h>
+#include <endian.h>
 
 #include "common/profile/chunk.h"
 
@@ -88,4 +89,56 @@ int columns_encode(struct columns *tables, ProtobufCMessage *parent)
 		columns->n_rows = 0;
 	}
 	return 0;
+}
+
+/*
+ * Unpacks numbers of up to eight bytes while eight are left, with no branch on their lengths, which
+ * a CPU cannot predict. Returns the index at which it stopped.
+ */
+static size_t unpack_short_numbers(struct packed_column *column, size_t i)
+{
+	const uint64_t high_bits = UINT64_C(0x8080808080808080);
+	const uint8_t *bytes = column->cursor.at;
+	size_t at = 0, size = column->cursor.left;
+	uint64_t word;
+
+	while (i < PACKED_COLUMN_BLOCK && at + sizeof(word) <= size) {
+		memcpy(&word, bytes + at, sizeof(word));
+		word = le64toh(word);
+
+		uint64_t last_bytes = ~word & high_bits;
+		if (last_bytes == 0)
+			break;
+		if (last_bytes == high_bits && i + sizeof(word) <= PACKED_COLUMN_BLOCK) {
+#pragma GCC unroll 8
+			for (size_t n = 0; n < sizeof(word); n++)
+				column->block[i++] = bytes[at++];
+			continue;
+		}
+
+		/* Drop what follows the number, and close the gaps between its groups of bits. */
+		word &= last_bytes ^ (last_bytes - 1);
+		word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+		word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+		column->block[i++] = (word & 0x0fffffff) | word >> 32 << 28;
+		at += (size_t)__builtin_ctzll(last_bytes) / 8 + 1;
+	}
+	(void)cursor_take(&column->cursor, at);
+	return i;
+}
+
+void packed_column_next_block(struct packed_column *column)
+{
+	size_t i = 0;
+
+	if (column->is_constant)
+		return;
+	column->is_constant = column->cursor.left == 0;
+	while ((i = unpack_short_numbers(column, i)) < PACKED_COLUMN_BLOCK &&
+	       column->cursor.left > 0)
+		column->block[i++] = cursor_varint(&column->cursor);
+
+	uint64_t last = column->block[(i > 0 ? i : PACKED_COLUMN_BLOCK) - 1];
+	while (i < PACKED_COLUMN_BLOCK)
+		column->block[i++] = last;
 }

@@ -9,6 +9,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "common/array.h"
+#include "common/cursor.h"
 
 /* Rows that wait to be encoded. A zeroed one is empty. */
 struct columns {
@@ -35,4 +36,24 @@ static inline uint64_t columns_cell(const uint64_t *numbers, size_t n, size_t ro
 	if (row < n)
 		return numbers[row];
 	return n > 0 ? numbers[n - 1] : 0;
+}
+
+#define PACKED_COLUMN_BLOCK 128
+
+/*
+ * A column that is still packed, and is unpacked in blocks that stay in the CPU's first cache. Set
+ * the cursor, and zero the rest.
+ */
+struct packed_column {
+	struct cursor cursor;
+	bool is_constant; /* from here on, and the block already says so */
+	uint64_t block[PACKED_COLUMN_BLOCK];
+};
+
+void packed_column_next_block(struct packed_column *column);
+
+/* What a number of a sint64 column stands for. */
+static inline uint64_t packed_column_difference(uint64_t zigzag)
+{
+	return zigzag >> 1 ^ -(zigzag & 1);
 }

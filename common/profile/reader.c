@@ -75,13 +75,13 @@ static int read_dictionaries(struct profile_reader *reader, const struct chunk *
 
 static int read_chunk(struct profile_reader *reader, const struct chunk *chunk)
 {
-	CLEANUP(chunk_message_free) Profd__Rows *rows = NULL;
+	CLEANUP(chunk_message_free) Profd__PackedRows *rows = NULL;
 
 	int r = read_dictionaries(reader, chunk);
 	if (r < 0 || !profile_range_overlaps(chunk->extent, reader->selection.range))
 		return r;
 
-	rows = chunk_decode_part(&reader->decoder, &profd__rows__descriptor,
+	rows = chunk_decode_part(&reader->decoder, &profd__packed_rows__descriptor,
 	                         chunk->body + chunk->dictionaries_bytes, chunk->rows_bytes);
 	return rows ? selection_fill(&reader->selection, reader->dictionaries, rows) : -EBADMSG;
 }

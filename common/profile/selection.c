@@ -52,39 +52,82 @@ static enum stack_state state_of(const struct dictionaries *dictionaries, uint64
 	return (enum stack_state)state;
 }
 
-static int fill_samples(struct selection *selection, const struct dictionaries *dictionaries,
-                        const Profd__Samples *table)
+enum sample_column {
+	TIME,
+	SPAN,
+	COUNT,
+	VALUE,
+	THREAD,
+	CPU,
+	EVENT,
+	PATH,
+	STATE,
+	IS_WAIT,
+	SORTED_PATH,
+	PERIOD,
+	N_COLUMNS,
+};
+
+struct sample_columns {
+	struct packed_column of[N_COLUMNS];
+	uint64_t time_ns; /* these two are sums of differences */
+	uint64_t sorted_path;
+};
+
+/* Takes `n_rows` from the columns' present blocks. */
+static int fill_block(struct selection *selection, const struct dictionaries *dictionaries,
+                      struct sample_columns *columns, size_t n_rows)
 {
 	const struct profile_segment *segment = &dictionaries->segment;
-	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
-	uint64_t sorted_path = 0;
-	int r = RESERVE_ROWS(&selection->samples, table);
+	struct profile_sample *sample = &selection->samples.items[selection->samples.n];
+	const struct packed_column *of = columns->of;
 
-	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
-		uint64_t event = COLUMNS_CELL(table, event, i), path = COLUMNS_CELL(table, path, i);
-		struct profile_sample *sample = &selection->samples.items[selection->samples.n];
-
-		if (event >= segment->header.n_events)
+	for (size_t i = 0; i < n_rows; i++) {
+		if (of[EVENT].block[i] >= segment->header.n_events)
 			return -EBADMSG;
-		time_ns += COLUMNS_CELL(table, time_ns, i);
-		sorted_path += COLUMNS_CELL(table, sorted_path, i);
-		path += sorted_path;
-		sample->time_ns = time_ns;
-		sample->span_ns = COLUMNS_CELL(table, span_ns, i);
-		sample->count = COLUMNS_CELL(table, count, i);
-		sample->value = COLUMNS_CELL(table, value, i) +
-		                sample->count * COLUMNS_CELL(table, period, i);
-		sample->thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i));
-		sample->cpu = cpu_of(COLUMNS_CELL(table, cpu_plus_one, i));
-		sample->event = (uint32_t)event;
+		columns->time_ns += packed_column_difference(of[TIME].block[i]);
+		columns->sorted_path += packed_column_difference(of[SORTED_PATH].block[i]);
+
+		uint64_t path = columns->sorted_path + of[PATH].block[i];
+		sample->time_ns = columns->time_ns;
+		sample->span_ns = of[SPAN].block[i];
+		sample->count = of[COUNT].block[i];
+		sample->value = of[VALUE].block[i] + sample->count * of[PERIOD].block[i];
+		sample->thread = DICTIONARY_ID(segment->threads, of[THREAD].block[i]);
+		sample->cpu = cpu_of(of[CPU].block[i]);
+		sample->event = (uint32_t)of[EVENT].block[i];
 		sample->path = DICTIONARY_ID(segment->paths, path);
-		sample->state = state_of(dictionaries, path, COLUMNS_CELL(table, state, i));
-		sample->is_wait = COLUMNS_CELL(table, is_wait, i) != 0 && sample->span_ns == 0;
+		sample->state = state_of(dictionaries, path, of[STATE].block[i]);
+		sample->is_wait = of[IS_WAIT].block[i] != 0 && sample->span_ns == 0;
 
 		if (sample->is_wait && !profile_wait_cut(sample, selection->range))
 			continue;
 		if (take_whole(selection, profile_sample_range(sample)))
-			selection->samples.n++;
+			sample++;
+	}
+	selection->samples.n = (size_t)(sample - selection->samples.items);
+	return 0;
+}
+
+static int fill_samples(struct selection *selection, const struct dictionaries *dictionaries,
+                        const Profd__PackedSamples *table)
+{
+	const ProtobufCBinaryData bytes[N_COLUMNS] = {
+		table->time_ns, table->span_ns,      table->count,       table->value,
+		table->thread,  table->cpu_plus_one, table->event,       table->path,
+		table->state,   table->is_wait,      table->sorted_path, table->period
+	};
+	struct sample_columns columns = { .time_ns =
+		                                  (uint64_t)dictionaries->header->wall_offset_ns };
+	int r = RESERVE_ROWS(&selection->samples, table);
+
+	for (size_t i = 0; i < N_COLUMNS; i++)
+		columns.of[i].cursor = cursor_make(bytes[i].data, bytes[i].len);
+	for (size_t row = 0; r == 0 && row < table->n_rows; row += PACKED_COLUMN_BLOCK) {
+		for (size_t i = 0; i < N_COLUMNS; i++)
+			packed_column_next_block(&columns.of[i]);
+		r = fill_block(selection, dictionaries, &columns,
+		               MIN(table->n_rows - row, PACKED_COLUMN_BLOCK));
 	}
 	return r;
 }
@@ -215,7 +258,7 @@ static int fill_intervals(struct selection *selection, const struct dictionaries
 }
 
 int selection_fill(struct selection *selection, const struct dictionaries *dictionaries,
-                   const Profd__Rows *rows)
+                   const Profd__PackedRows *rows)
 {
 	int r = 0;
 

@@ -21,4 +21,4 @@ void selection_clear(struct selection *selection);
 
 /* Fills a cleared selection. Fails with -EBADMSG or -ENOMEM, and leaves it clear. */
 int selection_fill(struct selection *selection, const struct dictionaries *dictionaries,
-                   const Profd__Rows *rows);
+                   const Profd__PackedRows *rows);

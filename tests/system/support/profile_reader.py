@@ -29,12 +29,9 @@ DICTIONARIES = {
     8: ("processes", "+pid +start_ns comm exe cgroup unit container pod"),
     9: ("threads", "+process +tid name"),
 }
+SAMPLES = "+time_ns span_ns count value thread cpu_plus_one event path state is_wait"
 ROWS = {
-    1: (
-        "samples",
-        "+time_ns span_ns count value thread cpu_plus_one event path state is_wait"
-        " +sorted_path period",
-    ),
+    1: ("samples", f"{SAMPLES} +sorted_path period"),
     2: ("calls", "+time_ns duration_ns thread event path flags depth"),
     3: ("branches", "+time_ns thread cpu_plus_one event from_frame to_frame type flags"),
     4: ("intervals", "+start_ns duration_ns +merged_time_ns merged_span_ns"),

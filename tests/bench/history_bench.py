@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: Apache-2.0
+"""`report` on a generated day of a busy 64-CPU host, and in a store ten times larger.
+
+busy_host_tool.c describes the host. Generating its day takes some minutes and 400 MB.
+"""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from harness import Bench
+from support.daemon import Profctl
+from support.paths import program
+from support.workspace import scratch_folder
+
+HOUR = 3600
+DAY = 24 * HOUR
+END = 20000 * DAY
+
+
+def report(profctl: Profctl, since: int, until: int) -> tuple[float, float, float]:
+    """Elapsed seconds, CPU seconds and MB."""
+    command = [profctl.program("profctl"), "report", "--session", "default"]
+    command += ["--since", f"@{since}", "--until", f"@{until}"]
+    start = time.monotonic()
+    with subprocess.Popen(
+        command, env=profctl.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{command} failed"
+    return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def size_mb(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+
+
+def add_earlier_days(folder: Path, n_days: int) -> None:
+    """Links each segment under the names of earlier days. Opening one would add its time."""
+    for path in list(folder.glob("*.profd")):
+        numbers, step, times = path.stem.split("_")
+        for day in range(1, n_days + 1):
+            run = "-".join(f"{int(each) + day * 100000:08}" for each in numbers.split("-"))
+            extent = "-".join(str(int(each) - day * DAY * 10**9) for each in times.split("-"))
+            os.link(path, folder / f"{run}_{step}_{extent}.profd")
+
+
+def measure(bench: Bench, profctl: Profctl, duration: int) -> None:
+    for label, since, until, target in (
+        ("the latest hour", END - HOUR, END, "2"),
+        ("a merged hour", END - duration, END - duration + HOUR, "2"),
+        (f"{duration // HOUR} hours", END - duration, END, "10"),
+    ):
+        elapsed, cpu, memory = zip(*bench.repeat(report, profctl, since, until), strict=True)
+        bench.report(label, elapsed, "s", target)
+        bench.report("  CPU time", cpu, "s")
+        bench.report("  memory", memory, "MB", "512")
+
+
+def run(bench: Bench) -> None:
+    n_cpus, duration = (1, 3 * HOUR) if bench.is_quick else (64, DAY)
+    with scratch_folder() as home:
+        profctl = Profctl(home)
+        folder = profctl.state_dir / "sessions/default"
+        arguments = map(str, (profctl.state_dir, n_cpus, duration, END))
+        subprocess.run([program("busy_host_tool"), *arguments], check=True)
+
+        bench.report("the store", [size_mb(folder)], "MB")
+        measure(bench, profctl, duration)
+        add_earlier_days(folder, 9)
+        bench.report("ten times the store", [size_mb(folder)], "MB")
+        measure(bench, profctl, duration)

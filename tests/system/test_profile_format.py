@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The profile format as a promise: the kept sample, and a reader that follows the manual."""
+
+import json
+import subprocess
+from collections import Counter
+
+from support import profile_reader
+from support.needs import need_program, need_root
+from support.paths import SOURCE
+
+GOLDEN = SOURCE / "tests/golden/version1.profd"
+TEN_O_CLOCK_NS = 1798192800 * 10**9
+MS = 10**6
+
+
+def assert_contains(actual, expected):
+    """Later releases may add members to an object."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_contains(actual[key], value)
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_contains(*pair)
+    else:
+        assert actual == expected
+
+
+def read(path):
+    need_program("zstd")
+    return profile_reader.read(path.read_bytes())
+
+
+def samples_by_stack(segments):
+    counts = Counter()
+    for segment in segments:
+        for row in segment.rows["samples"]:
+            counts[b";".join(segment.stack(row["path"]))] += row["count"] * (row["event"] == 0)
+    return counts
+
+
+def test_version_1_reads_as_it_always_has(profctl):
+    folded = profctl.ctl("export", "--format", "folded", "--input", GOLDEN)
+    assert folded == GOLDEN.with_suffix(".folded").read_text()
+    expected = json.loads(GOLDEN.with_suffix(".json").read_text())
+    assert_contains(profctl.snapshot("--input", GOLDEN), expected)
+
+
+def test_the_manual_is_enough_to_read_version_1():
+    merged, plain = read(GOLDEN)
+    assert plain.host == b"web-3"
+    assert plain.events == [b"cpu-clock", b"cache-misses", b"instructions:pp", b"off-cpu"]
+    assert samples_by_stack([merged, plain]) == {
+        b"main;hash": 1000,
+        b"main;parse": 5,
+        b"main;send;tcp_sendmsg": 3,
+        b"caf\xe9+0x40;loop": 2,
+    }
+
+    (row,) = merged.rows["samples"]
+    assert_contains(row, {"value": 10_000 * MS, "span_ns": 60_000 * MS, "cpu_plus_one": 0})
+    assert merged.string(merged.process(row["thread"])["pod"]) == b"shop/web"
+    assert merged.rows["intervals"][0]["merged_time_ns"] == row["time_ns"]
+
+    first, third = plain.rows["intervals"]
+    assert_contains(first["tallies"], [{"idle": 190, "lost": 2}, {"event": 2, "throttled": 1}])
+    assert third["start_ns"] == TEN_O_CLOCK_NS + 2000 * MS
+    assert_contains(plain.rows["samples"][-1], {"is_wait": 1, "value": 400 * MS})
+    assert_contains(plain.rows["calls"], [{"duration_ns": 7 * MS, "flags": 2, "depth": 1}])
+    assert plain.function(plain.rows["branches"][0]["to_frame"]) == b"parse"
+
+
+def test_an_export_keeps_every_row(profctl):
+    copy = profctl.home / "copy.profd"
+    profctl.run("export", "--format", "profd", "--input", GOLDEN, "-o", copy)
+    assert profctl.snapshot("--input", copy) == profctl.snapshot("--input", GOLDEN)
+    (segment,) = read(copy)
+    assert len(segment.rows["calls"]) == len(segment.rows["branches"]) == 1
+
+
+def test_both_readers_agree_on_a_recording(profctl, work):
+    need_root()
+    recording = profctl.record(work.compile("split.c"), 300)
+    (segment,) = read(recording)
+    subprocess.run(["zstd", "-tq", recording], check=True)
+
+    event = profctl.snapshot("--input", recording)["events"][0]
+    assert samples_by_stack([segment]).total() == event["samples"] > 100
+    assert sum(row["value"] for row in segment.rows["samples"]) == event["value"]
+    n_under_main = sum(n for stack, n in samples_by_stack([segment]).items() if b";main;" in stack)
+    assert n_under_main == profctl.folded("--input", recording).matching(";main;").total()
+
+
+def test_joined_profiles_come_through_a_pipe(profctl):
+    done = profctl.run("snapshot", "--input", "-", input=2 * GOLDEN.read_bytes(), encoding=None)
+    assert json.loads(done.stdout)["events"][0]["samples"] == 2 * 1010
+    assert not done.stderr
+
+
+def test_damage_costs_its_chunk_and_names_the_file(profctl):
+    data = bytearray(GOLDEN.read_bytes())
+    data[next(profile_reader.chunks(bytes(data))).end - 1] ^= 1
+    damaged = profctl.home / "damaged.profd"
+    damaged.write_bytes(data)
+
+    done = profctl.run("export", "--format", "folded", "--input", damaged)
+    assert done.stdout == GOLDEN.with_suffix(".folded").read_text().replace(
+        "server;main;hash 1000\n", ""
+    )
+    assert f"{damaged} is damaged" in done.stderr
+    assert samples_by_stack(read(damaged)).total() == 10
