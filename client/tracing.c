@@ -5,12 +5,11 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "client/source/search.h"
 #include "common/json_read.h"
 #include "common/log.h"
 #include "common/resolver/client.h"
 #include "common/sampling.h"
-
-#define IMAGE 1
 
 /* Makes the path absolute without following links, as /proc/PID/root leads into a container. */
 static bool try_path(const char *folder, int folder_length, const char *name, int length,
@@ -66,7 +65,10 @@ static int match(const char *path, const char *glob, struct resolver_functions *
                  struct error *err)
 {
 	CLEANUP(resolver_client_free) struct resolver_client *client = resolver_client_new(NULL);
-	struct resolver_loaded loaded;
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	struct search search = {
+		.client = client, .warnings = &warnings, .path = path, .build_id = ""
+	};
 
 	if (!client)
 		return error_no_memory(err);
@@ -75,10 +77,14 @@ static int match(const char *path, const char *glob, struct resolver_functions *
 	if (fd < 0)
 		return error_system(err, error_last(), "cannot open it");
 
-	int r = resolver_client_load(client, IMAGE, fd, &loaded, err);
+	/* A stripped file's static functions are named only in its debug file. */
+	int r = search_load_fd(&search, fd, err);
+	if (r >= 0)
+		r = search_attach(&search, err);
 	if (r < 0)
 		return r;
-	return resolver_client_match(client, IMAGE, glob, SAMPLING_MAX_TRACED, functions, err);
+	return resolver_client_match(client, SEARCH_IMAGE, glob, SAMPLING_MAX_TRACED, functions,
+	                             err);
 }
 
 /* A return probe overwrites the return address. These have none, or keep it for later. */

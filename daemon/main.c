@@ -11,7 +11,10 @@
 #include "common/folders.h"
 #include "common/log.h"
 #include "common/parse.h"
+#include "daemon/control/doctor.h"
+#include "daemon/control/event_methods.h"
 #include "daemon/control/methods.h"
+#include "daemon/sampler/events/syntax.h"
 
 #define EXIT_USAGE 2
 
@@ -126,9 +129,21 @@ static int open_service(struct server *server, const struct config *config, stru
 	return r < 0 ? r : store_open(&options, store_time_now(), ret, err);
 }
 
+static int open_private(struct server *server, int fd, struct sessions *sessions,
+                        struct event_methods *event_methods, struct error *err)
+{
+	int r = server_add_interface(server, &doctor_interface, NULL, err);
+
+	event_methods->loop = sessions->loop;
+	if (r >= 0)
+		r = event_methods_serve(event_methods, server, err);
+	return r < 0 ? r : server_adopt(server, fd, close_down, sessions, err);
+}
+
 static int serve(const struct config *config, int private_fd, struct error *err)
 {
 	CLEANUP(sd_event_unref) sd_event *loop = NULL;
+	CLEANUP(event_methods_deinit) struct event_methods event_methods = { 0 };
 	CLEANUP(server_free) struct server *server = NULL;
 	CLEANUP(store_free) struct store *store = NULL;
 	CLEANUP(sessions_free) struct sessions *sessions = NULL;
@@ -146,8 +161,9 @@ static int serve(const struct config *config, int private_fd, struct error *err)
 	if (r >= 0)
 		r = methods_new(server, sessions, &methods, err);
 	if (r >= 0)
-		r = private_fd < 0 ? sessions_resume(sessions, err)
-		                   : server_adopt(server, private_fd, close_down, sessions, err);
+		r = private_fd < 0
+		            ? sessions_resume(sessions, err)
+		            : open_private(server, private_fd, sessions, &event_methods, err);
 	if (r < 0)
 		return r;
 
@@ -161,6 +177,22 @@ static int serve(const struct config *config, int private_fd, struct error *err)
 		r = sd_event_loop(loop);
 	}
 	return r < 0 ? error_system(err, r, "the event loop failed") : 0;
+}
+
+/* Whether the events can also be opened shows only when profd starts. */
+static int check_config(const struct config *config, struct error *err)
+{
+	const struct config_session *session = &config->default_session;
+	CLEANUP(machine_free) struct machine *machine = NULL;
+	CLEANUP(event_list_deinit) struct event_list events = { 0 };
+
+	int r = machine_new(NULL, &machine, err);
+	if (r >= 0)
+		r = event_list_parse(machine, session->events, &events, err);
+	if (r < 0)
+		return error_wrap(err, r, "%s", session->events_origin ?: "the default session");
+	config_print(config, stdout);
+	return 0;
 }
 
 int main(int argc, char **argv)
@@ -180,7 +212,7 @@ int main(int argc, char **argv)
 	if (r < 0 && arguments.private_fd >= 0)
 		r = config_load("/dev/null", &config, &err);
 	if (r >= 0 && arguments.checks_config)
-		config_print(&config, stdout);
+		r = check_config(&config, &err);
 	else if (r >= 0)
 		r = serve(&config, arguments.private_fd, &err);
 	if (r < 0)

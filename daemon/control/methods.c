@@ -2,6 +2,7 @@
 #include "daemon/control/methods.h"
 
 #include "daemon/control/status.h"
+#include "daemon/session/import.h"
 
 /* A client that hangs up leaves its call behind, so the limit on clients does not bound these. */
 #define MAX_WAITING_CALLS 1024
@@ -23,6 +24,8 @@ struct methods {
 	struct sessions *sessions;
 	uint64_t started_ns;
 	ARRAY(struct waiter) waiters;
+	struct import *import;
+	struct call *import_call; /* while it runs */
 };
 
 static void reply_with_session(struct call *call, const struct sessions *sessions,
@@ -161,6 +164,36 @@ static int handle_wait(void *context, struct call *call, struct error *err)
 	return waiter.session->run ? keep(context, waiter, err) : CALL_DONE;
 }
 
+static void on_imported(void *context, int code, const struct error *err)
+{
+	struct methods *methods = context;
+
+	import_describe(methods->import, call_reply(methods->import_call));
+	call_finish(TAKE_PTR(methods->import_call), code, err);
+}
+
+static int handle_import(void *context, struct call *call, struct error *err)
+{
+	struct methods *methods = context;
+	CLEANUP_FD int input_fd = call_take_fd(call, 0);
+	CLEANUP_FD int output_fd = call_take_fd(call, 1);
+
+	int r = take_no_parameters(call, err);
+	if (r < 0)
+		return r;
+	if (output_fd < 0)
+		return error_set(err, -EINVAL, "the call must carry two descriptors");
+
+	const struct import_options options = { TAKE_FD(input_fd), output_fd, on_imported,
+		                                methods };
+	import_free(TAKE_PTR(methods->import));
+	r = import_new(methods->sessions->loop, &options, &methods->import, err);
+	if (r < 0)
+		return r;
+	methods->import_call = call;
+	return CALL_LATER;
+}
+
 static int change_named(struct methods *methods, struct call *call,
                         int (*change)(struct sessions *, struct session *, struct error *),
                         struct error *err)
@@ -233,6 +266,7 @@ static const struct method control_methods[] = {
 	{ "GetTables", ACCESS_READ, handle_get_tables },
 	{ "Record", ACCESS_PRIVATE, handle_record },
 	{ "Wait", ACCESS_PRIVATE, handle_wait },
+	{ "Import", ACCESS_PRIVATE, handle_import },
 };
 
 static const char control_description[] = {
@@ -274,6 +308,9 @@ void methods_free(struct methods *methods)
 	methods->sessions->changed = NULL;
 	ARRAY_FOREACH(waiter, &methods->waiters)
 		call_finish(waiter->call, VARLINK_FAILED, &closing);
+	if (methods->import_call)
+		call_finish(methods->import_call, VARLINK_FAILED, &closing);
+	import_free(methods->import);
 	array_deinit(&methods->waiters);
 	free(methods);
 }

@@ -167,7 +167,7 @@ static void adjust_mapping(const struct replay *replay, struct record_mmap *mapp
 			&replay->header, is_kernel ? PERF_KERNEL_PATH : mapping->path);
 	if (is_kernel)
 		mapping->path = PROFILE_KERNEL;
-	if (!replay->info.is_this_host)
+	if (!replay->info.may_be_this_host)
 		mapping->device = mapping->inode = 0;
 }
 
@@ -191,6 +191,9 @@ static bool adjust_sample(struct replay *replay, const struct replay_attr *attr,
                           struct record *record)
 {
 	record->sample.event = attr->event;
+	/* Registers without a copy of the stack must not displace the call chain. */
+	if (!(attr->attr.sample_type & PERF_SAMPLE_STACK_USER))
+		record->sample.registers_abi = PERF_SAMPLE_REGS_ABI_NONE;
 	if (attr->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
 		chain_from_branches(replay, &record->sample);
 	if (attr->attr.sample_type & PERF_SAMPLE_READ) {

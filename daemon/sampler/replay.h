@@ -7,17 +7,19 @@
  * so only a private profd may do this.
  */
 
-#include "daemon/sampler/counters.h"
+#include "common/error.h"
+#include "common/profile/model.h"
+#include "common/warnings.h"
+#include "daemon/sampler/record.h"
 
 struct replay;
 
 struct replay_info {
 	struct profile_host host; /* what the recording does not say is "" or 0 */
-	bool is_this_host;        /* by its name; it may have been booted again since */
+	bool may_be_this_host;    /* it has this host's name, or none */
 	int64_t wall_offset_ns;   /* exact with perf's -k, and otherwise from the file's own time */
 
 	struct profile_event events[PROFILE_MAX_EVENTS];
-	enum stack_mode stacks[PROFILE_MAX_EVENTS];
 	size_t n_events;
 };
 
@@ -33,8 +35,8 @@ const struct replay_info *replay_info(const struct replay *replay);
  *
  * - those about what ran before the recording began have the time 0;
  * - `cpu` is PROFILE_NO_CPU if it was not recorded;
- * - a mapping has a build ID if the recording gives one, and a device and inode only if it comes
- *   from this host; with neither, no file here may be taken for it;
+ * - a mapping has a build ID if the recording gives one, and a device and inode only if it may
+ *   come from this host; with neither, no file here may be taken for it;
  * - the kernel's own mapping has the path PROFILE_KERNEL, and in `offset` the address of _text;
  * - losses and throttles are only counted.
  */

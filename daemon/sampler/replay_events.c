@@ -74,14 +74,6 @@ static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
 }
 
-static enum stack_mode stack_mode_of(const struct perf_event_attr *attr)
-{
-	if ((attr->sample_type & PERF_SAMPLE_STACK_USER) &&
-	    (attr->sample_type & PERF_SAMPLE_REGS_USER))
-		return STACKS_DWARF;
-	return attr->sample_type & PERF_SAMPLE_CALLCHAIN ? STACKS_FP : STACKS_NONE;
-}
-
 static void add_event(struct replay_header *header, struct replay_attr *source,
                       struct replay_info *info)
 {
@@ -99,7 +91,6 @@ static void add_event(struct replay_header *header, struct replay_attr *source,
 		(void)snprintf(name, sizeof(name), "%s#%u", requested, n);
 
 	source->event = (uint32_t)info->n_events++;
-	info->stacks[source->event] = stack_mode_of(attr);
 	info->events[source->event] = (struct profile_event){
 		.name = keep_text(header, name),
 		.requested = keep_text(header, requested),
@@ -136,6 +127,8 @@ int replay_header_describe(struct replay_header *header, struct replay_info *inf
 		.arch = header->host.arch ?: "",
 		.cpu_count = header->host.cpu_count,
 	};
-	info->is_this_host = uname(&system) == 0 && strcmp(system.nodename, info->host.name) == 0;
+	info->may_be_this_host =
+		!header->host.name ||
+		(uname(&system) == 0 && strcmp(system.nodename, header->host.name) == 0);
 	return 0;
 }

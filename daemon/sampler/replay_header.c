@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/replay_header.h"
 
+#include "common/text.h"
+
 #define MAX_ATTRS 4096
 #define MAX_IDS (1 << 20)
 #define MAX_STRING_BYTES (64 * MIB) /* in all */
@@ -94,8 +96,7 @@ static int add_build_id(struct replay_header *header, uint16_t misc, struct curs
 	else
 		while (size > 0 && memcmp(bytes + size - 4, "\0\0\0\0", 4) == 0)
 			size -= 4;
-	for (size_t i = 0; i < size; i++)
-		(void)snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+	text_hex(bytes, size, text);
 
 	uint32_t path = keep(header, (const char *)body.at, body.left);
 	uint32_t build_id = keep(header, text, sizeof(text));

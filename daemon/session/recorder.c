@@ -69,10 +69,16 @@ static void take_sample(struct unwind_client *client, const struct unwound *samp
 
 	if (sample->time_ns < recorder->since_ns)
 		return;
+	if (sample->probe == PROBE_RETURN) {
+		tracing_add(&recorder->tracing, recorder->scribe.sink, sample, NULL);
+		return;
+	}
 
 	struct profile_sample row = scribe_sample(&recorder->scribe, sample);
 	profile_writer_add_sample(sink_writer(recorder->scribe.sink), &row);
 	write_branches(&recorder->scribe, sample, row.thread);
+	if (sample->probe == PROBE_ENTRY)
+		tracing_add(&recorder->tracing, recorder->scribe.sink, sample, &row);
 	if (recorder->tables)
 		count_in_tables(recorder->tables, sample);
 	recorder->n_samples[sample->event]++;
@@ -88,10 +94,17 @@ void recorder_begin(struct recorder *recorder, uint64_t now_ns)
 	memset(recorder->totals, 0, sizeof(recorder->totals));
 	memset(recorder->n_samples, 0, sizeof(recorder->n_samples));
 	causes_deinit(&recorder->causes);
+	tracing_deinit(&recorder->tracing);
+}
+
+void recorder_end(struct recorder *recorder)
+{
+	tracing_finish(&recorder->tracing);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
+	tracing_deinit(&recorder->tracing);
 	sink_free(TAKE_PTR(recorder->scribe.sink));
 	tables_writer_free(TAKE_PTR(recorder->tables));
 	causes_deinit(&recorder->causes);

@@ -9,6 +9,7 @@
 #include "common/tables/writer.h"
 #include "daemon/session/causes.h"
 #include "daemon/session/scribe.h"
+#include "daemon/session/tracing.h"
 
 /* The owner sets `client` but for its `deliver`, `scribe`, `tables` and the events. */
 struct recorder {
@@ -24,6 +25,7 @@ struct recorder {
 	struct profile_tally totals[PROFILE_MAX_EVENTS];
 	uint64_t n_samples[PROFILE_MAX_EVENTS];
 	struct causes causes;
+	struct tracing tracing;
 };
 
 /* Counts from this time on, and from zero. */
@@ -32,6 +34,9 @@ void recorder_deinit(struct recorder *recorder);
 
 /* Notes that the session was sampling up to this time, with the fresh tallies. */
 void recorder_cover(struct recorder *recorder, uint64_t until_ns);
+
+/* No sample is waiting, and the sink is about to be closed. */
+void recorder_end(struct recorder *recorder);
 
 /* Adds the events and the stacks' counts to a Session of the control interface. */
 void recorder_describe(const struct recorder *recorder, json_object *session);

@@ -181,6 +181,7 @@ void run_stop(struct run *run, struct warnings *warnings)
 int run_close(struct run *run, struct warnings *warnings, struct error *err)
 {
 	unwinder_hurry(run->pipeline->unwinder, &run->recorder.client);
+	recorder_end(&run->recorder);
 	/* Whatever fails here fails again below. */
 	(void)run_publish(run, false, NULL);
 	return sink_close(run->recorder.scribe.sink, warnings, err);

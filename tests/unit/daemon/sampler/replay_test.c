@@ -93,10 +93,11 @@ static char *play(const struct buffer *file)
 		return strdup(err.message);
 
 	FILE *out = open_memstream(&text, &size);
-	for (int r; (r = replay_next(replay, &record, &err)) != 0;) {
-		assert_int_equal(r, 1);
+	int r;
+	while ((r = replay_next(replay, &record, &err)) > 0)
 		describe(replay, &record, out);
-	}
+	if (r < 0)
+		(void)fputs(err.message, out);
 	replay_finish(replay, tallies, &warnings);
 	for (size_t i = 0; i < PROFILE_MAX_EVENTS; i++)
 		if (tallies[i].n_lost || tallies[i].n_throttled)
@@ -240,6 +241,9 @@ static void test_mappings_get_only_what_identifies_their_file(void **state)
 
 	put_event(&file, 0, (struct perf_event_attr){ 0 });
 	put_mappings(&file);
+	expect(&file, "[kernel]=05020304,0 /bin/a=01020304,0 /bin/b=none,1234 fork ");
+
+	PUT(&file, REPLAY_FEATURE, 0, 3, word_of("\4\0\0\0far"));
 	expect(&file, "[kernel]=05020304,0 /bin/a=01020304,0 /bin/b=none,0 fork ");
 }
 

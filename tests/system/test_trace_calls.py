@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: Apache-2.0
+"""--trace-calls, and report --calls."""
+
+from pathlib import Path
+
+import pytest
+from support.needs import need_root
+
+
+@pytest.fixture
+def program(work):
+    need_root()
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("needs uprobes")
+    return work.compile("calls.c")
+
+
+def rows_of(profctl, *source):
+    return {row["function"]: row for row in profctl.json("report", "--calls", *source)["rows"]}
+
+
+@pytest.mark.parametrize("stacks", ["dwarf", "none"])
+def test_calls_are_exact_across_threads_and_fork(profctl, program, stacks):
+    options = ["--trace-calls", f"{program}:traced_leaf", "--stacks", stacks]
+    path = profctl.record(program, "spread", options=options)
+    (row,) = rows_of(profctl, "--input", path).values()
+    assert (row["calls"], row["calls_not_seen"], row["returns_not_seen"]) == (1000, 0, 0)
+    if stacks == "dwarf":
+        entries = profctl.folded("--input", path, "--event", "calls")
+        assert entries.whole().matching(";quarter;traced_leaf$").total() == 1000
+
+
+def test_returns_that_are_not_seen_are_marked(profctl, program):
+    path = profctl.record(program, "odd", options=["--trace-calls", f"{program}:traced_*"])
+    rows = rows_of(profctl, "--input", path)
+    assert {name: (row["calls"], row["returns_not_seen"]) for name, row in rows.items()} == {
+        "traced_sleep": (1, 0),
+        "traced_down": (100, 100 - 64),
+        "traced_catch": (10, 0),
+        "traced_jump": (10, 10),
+        "traced_exit": (1, 1),
+    }
+    assert rows["traced_sleep"]["total_ns"] >= 20_000_000
+    assert profctl.snapshot("--input", path, "--event", "calls")["stacks"]["truncated"]["uretprobe"]
+
+
+def test_a_session_of_the_service(profd, work, program):
+    with profd.session("--trace-calls", f"{program}:traced_leaf") as name:
+        work.run(program, "spread")
+        profd.run("reset", name)
+        work.run(program, "spread")
+    assert rows_of(profd, "--session", name)["traced_leaf"]["calls"] == 1000
+
+
+def test_a_program_on_the_path_with_every_function(profctl, work, program):
+    env = {"PATH": f"/nowhere:{work.path}"}
+    done = profctl.run("record", "-o", "out", "--trace-calls", "calls:*", "calls", "spread", env=env)
+    assert "_start is left out" in done.stderr
+    assert rows_of(profctl, "--input", "out")["quarter"]["calls"] == 4
+
+
+@pytest.mark.parametrize(
+    ("value", "status", "words"),
+    [
+        ("{program}", 2, "FILE:GLOB"),
+        ("{program}:absent", 1, "no function matches 'absent'"),
+        ("./absent:main", 1, "no file ./absent"),
+        (f"{__file__}:main", 1, "ELF"),
+    ],
+    ids=["no-glob", "no-match", "no-file", "not-elf"],
+)
+def test_mistakes(profctl, program, value, status, words):
+    options = ["--trace-calls", value.format(program=program)]
+    assert words in profctl.run("record", "-o", "out", *options, "true", status=status).stderr
