@@ -32,6 +32,8 @@ threads = dependency('threads')
 pfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib.h', required: get_option('pfm'))
 capstone = dependency('capstone', include_type: 'system', required: get_option('capstone'))
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+sqlite = dependency('sqlite3', required: get_option('sqlite'))
+ncurses = dependency('ncursesw', include_type: 'system', required: get_option('ncurses'))
 cmocka = dependency('cmocka', required: get_option('tests'))
 protoc = find_program('protoc-c')
 
@@ -48,25 +50,27 @@ config.set_quoted('PROFD_LIBEXEC_FROM_BIN', libexec_from_bin)
 config.set10('HAVE_PFM', pfm.found())
 config.set10('HAVE_CAPSTONE', capstone.found())
 config.set10('HAVE_DEBUGINFOD', debuginfod.found())
+config.set10('HAVE_SQLITE', sqlite.found())
+config.set10('HAVE_NCURSES', ncurses.found())
 configure_file(output: 'config.h', configuration: config)
 
 top = include_directories('.')
 everything = [systemd, json_c, libdw, protobuf_c, zstd, zlib, lzma, seccomp, iberty, inih, xxhash,
-              libm, threads, pfm, capstone, debuginfod.partial_dependency(compile_args: true)]
+              libm, threads, sqlite, ncurses, pfm, capstone, debuginfod.partial_dependency(compile_args: true)]
 
 # Until the set of files settles, the lists are found rather than written out.
 list = ['sh', '-c', 'set -f; find "$0" -name "$1" $2 2>/dev/null | sort']
 
 generated = []
 generated_headers = []
-foreach proto : run_command(list, 'common', '*.proto', check: true).stdout().split()
+foreach proto : (run_command(list, 'common', '*.proto', check: true).stdout() + run_command(list, 'client', '*.proto', check: true).stdout()).split()
   made = custom_target(input: proto, output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
     command: [protoc, '--proto_path', meson.current_source_dir() / fs.parent(proto), '--c_out=.',
               meson.current_source_dir() / proto])
   generated += made[0]
   generated_headers += made[1]
 endforeach
-foreach text : run_command(list, 'daemon', '*.varlink', check: true).stdout().split()
+foreach text : (run_command(list, 'daemon', '*.varlink', check: true).stdout() + run_command(list, 'client/web', '*.*', '-type f ! -name .* ! -name *.[ch]', check: true).stdout()).split()
   generated_headers += custom_target(input: text, output: '@PLAINNAME@.inc', capture: true,
     command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
 endforeach
@@ -110,7 +114,7 @@ if cmocka.found()
   endforeach
 endif
 
-foreach folder : ['systemd', 'docs']
+foreach folder : ['systemd', 'docs', 'scripts']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif
