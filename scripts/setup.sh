@@ -14,7 +14,7 @@ UNIT_PACKAGES=(libcmocka-dev python3)
 BENCH_PACKAGES=(g++ libcmocka-dev linux-perf python3 redis-tools)
 SYSTEM_PACKAGES=(
 	"${BENCH_PACKAGES[@]}" python3-pytest
-	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils
+	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
 	libfuse3-dev mount systemd util-linux
 )

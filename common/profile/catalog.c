@@ -184,8 +184,9 @@ static int add_segment(int folder_fd, const char *folder, const struct layout_se
 			profile_range_include(&segments->merged_extent, segment.extent);
 	}
 
-	/* Damage may hide when an open segment's samples were taken. Its reader will tell of it. */
-	if (!profile_range_overlaps(listed->is_open ? PROFILE_ALL_TIME : segment.extent, range))
+	/* An open segment with no whole chunk may be from any time. Its reader will warn of it. */
+	bool is_undated = listed->is_open && profile_range_is_empty(segment.extent);
+	if (!profile_range_overlaps(is_undated ? PROFILE_ALL_TIME : segment.extent, range))
 		return 0;
 	if (array_push(segments, segment) < 0)
 		return error_no_memory(err);

@@ -43,7 +43,7 @@ struct catalog_segment {
 };
 
 struct catalog_segments {
-	ARRAY_MEMBERS(struct catalog_segment); /* those in the range, and open ones; oldest first */
+	ARRAY_MEMBERS(struct catalog_segment); /* those in the range, oldest first */
 	uint64_t size_bytes;                   /* of those */
 
 	/* The whole session, whatever the range. The extents may be PROFILE_NO_TIME. */

@@ -74,15 +74,6 @@ void merge_add_sample(struct merge *merge, const struct profile_sample *sample)
 	} while (sample->is_wait && time_ns < profile_sample_range(sample).until_ns);
 }
 
-static void add_tally(struct profile_tally *sum, const struct profile_tally *tally)
-{
-	sum->n_idle += tally->n_idle;
-	sum->n_lost += tally->n_lost;
-	sum->n_throttled += tally->n_throttled;
-	sum->enabled_ns += tally->enabled_ns;
-	sum->running_ns += tally->running_ns;
-}
-
 static int add_interval(struct merge *merge, const struct profile_interval *interval,
                         struct profile_range extent)
 {
@@ -104,7 +95,7 @@ static int add_interval(struct merge *merge, const struct profile_interval *inte
 	struct profile_tally *sums = &merge->tallies.items[(*latest - 1) * merge->n_events];
 	merge->intervals.items[*latest - 1].end_ns = interval->end_ns;
 	for (size_t i = 0; i < merge->n_events; i++)
-		add_tally(&sums[i], &interval->tallies[i]);
+		profile_tally_add(&sums[i], &interval->tallies[i]);
 	return 0;
 }
 

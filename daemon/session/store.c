@@ -352,6 +352,7 @@ int store_claim(struct store *store, const char *name, struct profile_writer *wr
 	if (folder->writer)
 		return error_set(err, -EBUSY, "session %s is already being stored", name);
 
+	store->next_plan_ns = 0;
 	folder->writer = writer;
 	*ret = folder;
 	return 0;

@@ -242,8 +242,8 @@ static void test_only_segments_in_the_range_are_opened(void **state)
 	struct simulation *simulation = *state;
 
 	simulation_start(simulation);
-	simulation_run(simulation, 50 * MINUTE_NS);
-	simulation_stop(simulation);
+	simulation_run(simulation, 45 * MINUTE_NS);
+	assert_int_equal(sink_flush(simulation->sink, simulation->time, NULL), 0);
 
 	assert_int_equal(catalog_open_segments(simulation->path, "default", range, &segments, NULL),
 	                 0);
