@@ -5,6 +5,8 @@
 #include "common/parse.h"
 #include "common/sampling.h"
 
+#define MAX_PID (1 << 22) /* the kernel's PID_MAX_LIMIT */
+
 /* Also as pidof and pgrep print them. */
 #define PID_SEPARATORS ", ;\t\r\n"
 
@@ -27,7 +29,7 @@ static int option_pids(const char *text, void *field, struct error *err)
 	     word = strtok_r(NULL, PID_SEPARATORS, &rest)) {
 		uint64_t pid;
 
-		int r = parse_number(word, 1, INT32_MAX, &pid, err);
+		int r = parse_number(word, 1, MAX_PID, &pid, err);
 		if (r < 0)
 			return r;
 		if (pids->n == SAMPLING_MAX_PIDS)

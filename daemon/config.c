@@ -275,6 +275,9 @@ static char *next_line(char *line, int size, void *context)
 	}
 	memcpy(line, parser->rest, length);
 	line[length] = '\0';
+	/* No-break spaces come with text that is copied from a web page. */
+	for (char *at = line; (at = strstr(at, "\xc2\xa0"));)
+		at[0] = at[1] = ' ';
 	parser->rest += length;
 	parser->rest += *parser->rest == '\r';
 	parser->rest += *parser->rest == '\n';

@@ -3,8 +3,8 @@
 
 #include "client/commands/commands.h"
 #include "client/connection.h"
+#include "client/figure.h"
 #include "client/outcome.h"
-#include "client/quantity.h"
 #include "client/table.h"
 
 #define FILES_PER_CAUSE 3
@@ -31,15 +31,15 @@ static void print_daemon(FILE *file, json_object *daemon, json_object *store)
 	double cpu = json_get_double(daemon, "cpu_seconds");
 
 	(void)fprintf(file, "profd %s, pid %" PRIu64 ", up %s\n", json_get_text(daemon, "version"),
-	              json_get_u64(daemon, "pid"), quantity_seconds(uptime).text);
+	              json_get_u64(daemon, "pid"), figure_duration(uptime * NS_PER_SEC).text);
 	(void)fprintf(file, "Cost: %s of CPU (%.2f%% of one), %s of memory, %s of rings\n",
-	              quantity_seconds(cpu).text, uptime > 0 ? 100 * cpu / uptime : 0,
-	              quantity_bytes(json_get_u64(daemon, "memory_bytes")).text,
-	              quantity_bytes(json_get_u64(daemon, "ring_bytes")).text);
+	              figure_duration(cpu * NS_PER_SEC).text, uptime > 0 ? 100 * cpu / uptime : 0,
+	              figure_size(json_get_u64(daemon, "memory_bytes")).text,
+	              figure_size(json_get_u64(daemon, "ring_bytes")).text);
 	if (store)
 		(void)fprintf(file, "Store: %s of %s in %s\n",
-		              quantity_bytes(json_get_u64(store, "size_bytes")).text,
-		              quantity_bytes(json_get_u64(store, "limit_bytes")).text,
+		              figure_size(json_get_u64(store, "size_bytes")).text,
+		              figure_size(json_get_u64(store, "limit_bytes")).text,
 		              json_get_text(store, "path"));
 	if (json_get(store, "error"))
 		(void)fprintf(file, "Nothing is being stored: %s\n", json_get_text(store, "error"));
@@ -82,8 +82,8 @@ static void fill_sessions(struct table *table, json_object *sessions)
 
 		table_add(table, "%s", json_get_text(session, "name"));
 		table_add(table, "%s", json_get_text(session, "state"));
-		table_add(table, "%s", quantity_seconds((double)age_ms / 1000).text);
-		table_add(table, "%s", quantity_bytes(json_get_u64(session, "stored_bytes")).text);
+		table_add(table, "%s", figure_duration((double)age_ms * NS_PER_MS).text);
+		table_add(table, "%s", figure_size(json_get_u64(session, "stored_bytes")).text);
 		table_add(table, whole < 0 ? "-" : "%.1f%%", whole);
 		add_target(table, json_get(session, "sampling"));
 	}

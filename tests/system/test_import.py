@@ -85,7 +85,7 @@ def test_stack_copies_are_unwound(profctl, work, perf, form):
     if form == "file":
         profctl.run("import", "-i", work / "perf.data", "-o", "out")
     else:
-        data = data or (work / "perf.data").read_bytes()
+        data = data if form == "pipe" else (work / "perf.data").read_bytes()
         profctl.run("import", "-", "-o", "out", input=data, encoding=None)
     stacks = profctl.folded("--input", "out")
     stacks.expect("^split;_start;.*;main;seventy", 62, 76)

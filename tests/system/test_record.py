@@ -78,9 +78,10 @@ def test_a_script_needs_no_first_line(profctl):
 
 
 def test_the_command_inherits_nothing_of_ours(profctl):
-    script = "ls /proc/self/fd; exec grep -E '^Sig(Blk|Ign)' /proc/self/status"
-    plain = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
-    assert profctl.ctl("record", "-o", "out", "sh", "-c", script) == plain.stdout
+    for command in (["ls", "/proc/self/fd"], ["env", "--list-signal-handling", "true"]):
+        plain = subprocess.run(command, capture_output=True, text=True, check=True)
+        recorded = profctl.run("record", "-q", "-o", "out", *CLOCK, *command)
+        assert (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
 
 
 @pytest.mark.parametrize(

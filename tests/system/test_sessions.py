@@ -58,10 +58,10 @@ def test_stop_without_a_name(profd):
     assert states(profd) == expected
 
 
-def test_a_session_stops_after_its_duration(shared_profd):
-    shared_profd.run("start", "--name", "brief", "--duration", "200ms")
-    wait_until(lambda: states(shared_profd)["brief"] == "stopped", "the session to stop")
-    shared_profd.run("remove", "brief")
+def test_a_session_stops_after_its_duration(profd):
+    profd.run("start", "--name", "brief", "--duration", "200ms")
+    wait_until(lambda: states(profd)["brief"] == "stopped", "the session to stop")
+    profd.run("remove", "brief")
 
 
 def test_perfs_options(profd):
@@ -87,7 +87,7 @@ def test_perfs_options(profd):
         (["start", "-F", "9", "-c", "9"], 2, "only one of"),
         (["start", "--name", "a/b"], 2, "name"),
         (["start", "--name", "default"], 1, "default"),
-        (["start", "--pid", "2147483647"], 1, "no process 2147483647"),
+        (["start", "--pid", "4194304"], 1, "no process 4194304"),
         (["start", "make"], 2, "unexpected argument"),
         (["stop", "absent"], 1, "absent"),
         (["status", "absent"], 1, "absent"),

@@ -82,7 +82,7 @@ static void test_files_as_people_save_them(void **state)
 	       "Events = \"cycles ; faults@1\"  # two\n"
 	       "    stacks = FP\n"
 	       "stack_bytes = 8192\n"
-	       "MaxDepth = 64\n"
+	       "MaxDepth\xc2\xa0= 64\n"
 	       "[daemon]\n"
 	       "max frequency = 2.5 kHz",
 	       clean);
