@@ -39,16 +39,11 @@ static void add_host(json_object *object, const struct profile_host *host)
 
 static void add_event(json_object *object, const struct overview_event *totals)
 {
-	static const char *const statuses[] = {
-		[EVENT_OK] = "ok",
-		[EVENT_FALLBACK] = "fallback",
-		[EVENT_UNSUPPORTED] = "unsupported",
-	};
 	const struct profile_event *event = &totals->event;
 
 	json_add_text(object, "name", event->name);
 	json_add_text(object, "requested", event->requested);
-	json_add_text(object, "status", statuses[MIN(event->status, EVENT_UNSUPPORTED)]);
+	json_add_text(object, "status", event_status_name(event->status));
 	if (*event->reason)
 		json_add_text(object, "reason", event->reason);
 	json_add_text(object, "value_unit",

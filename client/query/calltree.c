@@ -5,6 +5,8 @@
 #define SPILL_NODES 500000
 #define SPILL_NODES_WITHIN_SEGMENT 2000000
 
+#define LOOKAHEAD 16
+
 /* Where a path of the segment leads from one node at the top of the tree. */
 struct shortcut {
 	uint32_t top;
@@ -17,6 +19,7 @@ struct loader {
 	struct labeller labeller;
 	uint32_t truncated; /* the place */
 	struct ids tops;    /* nodes, by group */
+	struct ids nodes;   /* of the samples of a batch */
 
 	/* Most paths belong to one group. It gets the path's slot; the others pay for hashing. */
 	ARRAY(struct shortcut) shortcuts;
@@ -50,12 +53,13 @@ static void loader_deinit(struct loader *loader)
 {
 	labeller_deinit(&loader->labeller);
 	array_deinit(&loader->tops);
+	array_deinit(&loader->nodes);
 	array_deinit(&loader->shortcuts);
 	idmap_deinit(&loader->more_shortcuts);
 }
 DEFINE_DEINIT(struct loader, loader_deinit);
 
-static uint32_t shortcut_get(const struct loader *loader, uint32_t top, uint32_t path)
+static inline uint32_t shortcut_get(const struct loader *loader, uint32_t top, uint32_t path)
 {
 	const struct shortcut *shortcut = &loader->shortcuts.items[path];
 
@@ -128,22 +132,42 @@ static int loader_begin(struct loader *loader, const struct profile_batch *batch
 		loader->shortcuts.n = 0;
 		idmap_deinit(&loader->more_shortcuts);
 	}
+	if (array_reserve(&loader->nodes, batch->n_samples) < 0)
+		return -ENOMEM;
 	return labeller_begin(&loader->labeller, batch)
 	               ?: array_extend(&loader->shortcuts, batch->segment->paths.n);
 }
 
+/*
+ * A sample costs two cache misses, and the first gives the address of the second. With a pass for
+ * each, both can be asked for some rows early, so that many are under way at once.
+ */
 static void add_samples(struct loader *loader, const struct query *query,
                         const struct profile_batch *batch)
 {
-	for (size_t i = 0; i < batch->n_samples; i++) {
-		const struct profile_sample *sample = &batch->samples[i];
-		uint32_t node = find_top(loader, sample);
+	const struct profile_sample *samples = batch->samples;
+	bool has_places = loader->settings->level != PLACE_NONE;
+	uint32_t *nodes = loader->nodes.items;
+	size_t n = batch->n_samples;
 
-		if (loader->settings->level != PLACE_NONE)
-			node = shortcut_get(loader, node, sample->path)
-			               ?: add_path(loader, node, sample);
-		counts_add(&loader->tree->self, node, query_event(query, sample),
-		           query_count(query, sample));
+	for (size_t i = 0; i < n; i++) {
+		uint32_t top = find_top(loader, &samples[i]);
+
+		if (has_places && i + LOOKAHEAD < n)
+			__builtin_prefetch(&loader->shortcuts.items[samples[i + LOOKAHEAD].path]);
+		if (has_places)
+			nodes[i] = shortcut_get(loader, top, samples[i].path)
+			                   ?: add_path(loader, top, &samples[i]);
+		else
+			nodes[i] = top;
+	}
+
+	for (size_t i = 0; i < n; i++) {
+		if (i + LOOKAHEAD < n)
+			counts_prefetch(&loader->tree->self, nodes[i + LOOKAHEAD],
+			                query_event(query, &samples[i + LOOKAHEAD]));
+		counts_add(&loader->tree->self, nodes[i], query_event(query, &samples[i]),
+		           query_count(query, &samples[i]));
 	}
 }
 
@@ -170,6 +194,8 @@ int calltree_load(struct calltree *tree, struct query *query,
 		if (loader_begin(&loader, &batch) < 0)
 			return error_no_memory(err);
 		add_samples(&loader, query, &batch);
+		if (settings->observe)
+			settings->observe(query, &batch, settings->context);
 		if (tree->self.is_out_of_memory)
 			return error_no_memory(err);
 	}

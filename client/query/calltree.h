@@ -44,6 +44,10 @@ struct calltree_settings {
 	 * -ENOMEM.
 	 */
 	int (*spill)(const struct calltree *tree, void *context);
+
+	/* If set, it sees every batch too, so that one pass can serve something else as well. */
+	void (*observe)(const struct query *query, const struct profile_batch *batch,
+	                void *context);
 	void *context;
 };
 

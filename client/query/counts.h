@@ -51,6 +51,16 @@ static inline struct count counts_get(const struct counts *counts, size_t row, s
 	                                      : (struct count){ 0 };
 }
 
+/* gcc drops the call of a function that only prefetches, unless it has inlined it first. */
+static inline __attribute__((always_inline)) void counts_prefetch(const struct counts *counts,
+                                                                  size_t row, size_t event)
+{
+	if (row < counts->columns[event].n) {
+		__builtin_prefetch(&counts->columns[event].items[row].n_samples, 1);
+		__builtin_prefetch(&counts->columns[event].items[row].squares, 1);
+	}
+}
+
 /* The two tables may be the same. */
 void counts_add_row(struct counts *counts, size_t row, const struct counts *from, size_t from_row);
 

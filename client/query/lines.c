@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/lines.h"
 
+#include "client/source/locator.h"
+
 const struct option_spec lines_options[] = {
 	{ "lines", 0, NULL, "Look up source lines and inlined functions", option_flag,
 	  offsetof(struct lines_settings, wants_lines) },
@@ -9,10 +11,195 @@ const struct option_spec lines_options[] = {
 	{ 0 },
 };
 
+/* Turns each address into one place, or into one for each function that was inlined there. */
+struct expander {
+	struct dictionary *dictionary;
+	const struct calltree_settings *shape;
+	const struct lines_settings *settings;
+	struct locator *locator;
+	struct ids addresses; /* the places in the tree */
+	ARRAY(struct expansion {
+		size_t first; /* in `places`, where the outermost comes first */
+		size_t n;
+	}) expansions; /* by the address's id */
+	struct ids places;
+};
+
+static void expander_deinit(struct expander *expander)
+{
+	locator_free(expander->locator);
+	array_deinit(&expander->addresses);
+	array_deinit(&expander->expansions);
+	array_deinit(&expander->places);
+}
+DEFINE_DEINIT(struct expander, expander_deinit);
+
+static int compare_files(const void *a, const void *b, void *dictionary)
+{
+	const struct place *place_a = dictionary_place(dictionary, *(const uint32_t *)a);
+	const struct place *place_b = dictionary_place(dictionary, *(const uint32_t *)b);
+	int order = strcmp(place_a->raw_dso, place_b->raw_dso);
+
+	return order ?: strcmp(place_a->build_id, place_b->build_id)
+	               ?: COMPARE(place_a->is_gone, place_b->is_gone);
+}
+
+static int collect_addresses(struct expander *expander, const struct calltree *tree)
+{
+	if (array_extend(&expander->expansions, interner_count(&expander->dictionary->places) + 1) <
+	    0)
+		return -ENOMEM;
+
+	ARRAY_FOREACH(node, &tree->nodes) {
+		if (node->parent == 0 || expander->expansions.items[node->label].n > 0)
+			continue;
+		expander->expansions.items[node->label].n = 1;
+		if (array_push(&expander->addresses, node->label) < 0)
+			return -ENOMEM;
+	}
+	ids_sort(&expander->addresses, compare_files, expander->dictionary);
+	return 0;
+}
+
+static int expand_address(struct expander *expander, uint32_t id, struct source_place found)
+{
+	static const struct source_frame nothing = { .function = "", .file = "" };
+	const struct place *stored = dictionary_place(expander->dictionary, id);
+	struct expansion *expansion = &expander->expansions.items[id];
+	bool is_named =
+		stored->kind != FILE_KERNEL && strcmp(stored->function, PROFILE_UNKNOWN) != 0;
+
+	if (found.n == 0)
+		found = (struct source_place){ .frames = &nothing, .n = 1 };
+
+	size_t outermost =
+		expander->shape->is_leaf_only && expander->settings->wants_lines ? 0 : found.n - 1;
+	size_t innermost = expander->settings->wants_lines ? 0 : outermost;
+	*expansion = (struct expansion){ expander->places.n, outermost - innermost + 1 };
+
+	for (size_t i = outermost + 1; i-- > innermost;) {
+		struct place place = *stored;
+
+		if (*found.frames[i].function && (i < found.n - 1 || !is_named))
+			place.function = found.frames[i].function;
+		place.source = found.frames[i].file;
+		place.line = found.frames[i].line;
+		if (array_push(&expander->places, dictionary_add_place(expander->dictionary, place,
+		                                                       expander->shape->level)) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The ids are all the addresses of one file. */
+static int expand_file(struct expander *expander, const uint32_t *ids, size_t n, struct error *err)
+{
+	const struct place *first = dictionary_place(expander->dictionary, ids[0]);
+	const struct profile_file file = {
+		.path = first->raw_dso,
+		.build_id = first->build_id,
+		.kind = first->kind,
+		.is_gone = first->is_gone,
+	};
+	CLEANUP_FREE uint64_t *addresses = calloc(n, sizeof(*addresses));
+	CLEANUP_FREE struct source_place *found = calloc(n, sizeof(*found));
+	if (!addresses || !found)
+		return error_no_memory(err);
+
+	for (size_t i = 0; i < n; i++)
+		addresses[i] = dictionary_place(expander->dictionary, ids[i])->address;
+
+	if (*file.path && (expander->settings->wants_lines || file.kind == FILE_KERNEL)) {
+		uint32_t pid = idmap_get(&expander->dictionary->mappers, (uintptr_t)file.path);
+		int r = locator_find(expander->locator, &file, pid, addresses, n, found, err);
+
+		if (r < 0)
+			return r;
+	}
+
+	for (size_t i = 0; i < n; i++)
+		if (expand_address(expander, ids[i], found[i]) < 0)
+			return error_no_memory(err);
+	return 0;
+}
+
+static int expand_files(struct expander *expander, struct progress *progress, struct error *err)
+{
+	const uint32_t *ids = expander->addresses.items;
+	size_t n = expander->addresses.n;
+
+	for (size_t first = 0, end = 0; first < n; first = end) {
+		while (end < n && compare_files(&ids[first], &ids[end], expander->dictionary) == 0)
+			end++;
+		if (progress)
+			progress_update(progress, first, n);
+
+		int r = expand_file(expander, ids + first, end - first, err);
+		if (r < 0)
+			return r;
+	}
+	if (progress)
+		progress_clear(progress);
+	return 0;
+}
+
+static int copy_tree(const struct expander *expander, const struct calltree *from,
+                     struct calltree *tree)
+{
+	CLEANUP_ARRAY struct ids copies = { 0 };
+
+	if (array_extend(&copies, from->nodes.n) < 0)
+		return -ENOMEM;
+
+	for (size_t i = 1; i < copies.n; i++) {
+		const struct calltree_node *node = &from->nodes.items[i];
+		uint32_t copy = copies.items[node->parent];
+
+		if (node->parent == 0) {
+			copy = calltree_child(tree, 0, node->label);
+		} else {
+			struct expansion expansion = expander->expansions.items[node->label];
+
+			for (size_t j = 0; j < expansion.n; j++)
+				copy = calltree_child(tree, copy,
+				                      expander->places.items[expansion.first + j]);
+		}
+		copies.items[i] = copy;
+		counts_add_row(&tree->self, copy, &from->self, i);
+	}
+	return tree->self.is_out_of_memory || expander->dictionary->is_out_of_memory ? -ENOMEM : 0;
+}
+
 int lines_load(struct calltree *tree, struct query *query, const struct calltree_settings *shape,
                const struct lines_settings *settings, struct error *err)
 {
-	if (lines_need_files(settings))
-		return error_set(err, -ENOSYS, "source lines cannot be looked up yet");
-	return calltree_load(tree, query, shape, err);
+	if (!lines_need_files(settings) || shape->level == PLACE_NONE)
+		return calltree_load(tree, query, shape, err);
+
+	CLEANUP(calltree_deinit) struct calltree by_address = { 0 };
+	CLEANUP(expander_deinit)
+	struct expander expander = {
+		.dictionary = &query->dictionary,
+		.shape = shape,
+		.settings = settings,
+	};
+	struct locator_options options = { .vmlinux = settings->vmlinux,
+		                           .warnings = &query->warnings };
+	struct calltree_settings exact = *shape;
+
+	exact.level = PLACE_ADDRESS;
+	exact.spill = NULL;
+
+	int r = locator_new(&options, &expander.locator, err);
+	if (r >= 0)
+		r = calltree_load(&by_address, query, &exact, err);
+	if (r < 0)
+		return r;
+
+	if (collect_addresses(&expander, &by_address) < 0)
+		return error_no_memory(err);
+	r = expand_files(&expander, query->progress, err);
+	if (r < 0)
+		return r;
+	return copy_tree(&expander, &by_address, tree) < 0 ? error_no_memory(err) : 0;
 }

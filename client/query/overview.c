@@ -75,15 +75,6 @@ int overview_add_event(struct overview *overview, struct dictionary *dictionary,
 	return (int)index;
 }
 
-void overview_add_tally(struct overview_event *event, const struct profile_tally *tally)
-{
-	event->tally.n_idle += tally->n_idle;
-	event->tally.n_lost += tally->n_lost;
-	event->tally.n_throttled += tally->n_throttled;
-	event->tally.enabled_ns += tally->enabled_ns;
-	event->tally.running_ns += tally->running_ns;
-}
-
 size_t overview_first_event(const struct overview *overview)
 {
 	for (size_t i = 0; i < overview->n_events; i++)

@@ -41,8 +41,6 @@ int overview_add_host(struct overview *overview, struct dictionary *dictionary,
 int overview_add_event(struct overview *overview, struct dictionary *dictionary,
                        const struct profile_event *event, struct error *err);
 
-void overview_add_tally(struct overview_event *event, const struct profile_tally *tally);
-
 static inline bool overview_runs(const struct overview *overview, size_t event)
 {
 	return event < overview->n_events &&

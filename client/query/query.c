@@ -242,7 +242,7 @@ static int count_interval(struct query *query, const struct profile_header *head
 			continue;
 
 		struct overview_event *event = &query->overview.events[query->events[i]];
-		overview_add_tally(event, &interval->tallies[i]);
+		profile_tally_add(&event->tally, &interval->tallies[i]);
 		if (coverage_add(&event->coverage, range) < 0)
 			return -ENOMEM;
 	}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/summary.h"
 
+#include "client/query/calltree.h"
 #include "common/folders.h"
 #include "common/tables/reader.h"
 
@@ -170,7 +171,7 @@ static int add_view_overview(const struct tables_view *view, struct query *query
 		query->events[i] = (uint8_t)index;
 		overview->events[index].total.n_samples += from->total.n_samples;
 		overview->events[index].total.value += from->total.value;
-		overview_add_tally(&overview->events[index], &from->tally);
+		profile_tally_add(&overview->events[index].tally, &from->tally);
 		for (size_t state = 0; state < STACK_N_STATES; state++)
 			overview->stacks[state] += view->stacks[state][i];
 	}
@@ -236,48 +237,51 @@ static struct tables_view *read_view(const struct query *query)
 	return view->is_folded || lacks_start ? NULL : TAKE_PTR(view);
 }
 
+static void count_cpus(const struct query *query, const struct profile_batch *batch, void *context)
+{
+	struct summary *summary = context;
+
+	for (const struct profile_sample *sample = batch->samples;
+	     sample < batch->samples + batch->n_samples; sample++)
+		table_add(&summary->cpus, sample->cpu, query_event(query, sample),
+		          query_count(query, sample));
+}
+
 static int load_segments(struct summary *summary, struct query *query, struct error *err)
 {
-	CLEANUP(labeller_deinit)
-	struct labeller variants = {
-		.dictionary = &query->dictionary,
+	CLEANUP(calltree_deinit) struct calltree tree = { 0 };
+	CLEANUP(summary_table_deinit) struct summary_table pairs = { 0 };
+	struct dictionary *dictionary = &query->dictionary;
+	const struct calltree_settings settings = {
 		.keys = { { KEY_PROCESS, KEY_EXE, KEY_UNIT, KEY_CGROUP, KEY_CONTAINER, KEY_POD },
 		          6 },
-		.level = PLACE_BUILD,
+		.level = PLACE_LINE, /* samples have no lines: this is a function in one build */
+		.is_leaf_only = true,
+		.observe = count_cpus,
+		.context = summary,
 	};
-	CLEANUP(labeller_deinit)
-	struct labeller functions = {
-		.dictionary = &query->dictionary,
-		.level = PLACE_FUNCTION,
-	};
-	CLEANUP(summary_table_deinit) struct summary_table pairs = { 0 };
-	struct profile_batch batch;
-	int r;
 
-	while ((r = query_next(query, &batch, err)) > 0) {
-		if (labeller_begin(&variants, &batch) < 0 || labeller_begin(&functions, &batch) < 0)
-			return error_no_memory(err);
+	int r = calltree_load(&tree, query, &settings, err);
+	if (r < 0)
+		return r;
 
-		for (size_t i = 0; i < batch.n_samples; i++) {
-			const struct profile_sample *sample = &batch.samples[i];
-			uint32_t leaf = batch.segment->paths.items[sample->path].frame;
-			uint32_t variant = labeller_group(&variants, sample->thread, sample->cpu);
-			uint32_t dso = labeller_place(&variants, leaf, sample->thread);
-			uint32_t function = labeller_place(&functions, leaf, sample->thread);
-			struct count count = query_count(query, sample);
-			size_t event = query_event(query, sample);
+	for (size_t i = 0; i < tree.nodes.n; i++) {
+		const struct calltree_node *node = &tree.nodes.items[i];
 
-			table_add(&summary->cpus, sample->cpu, event, count);
-			table_add(&pairs, idmap_pair(variant, dso), event, count);
-			table_add(&summary->functions, function, event, count);
-		}
+		if (node->parent == 0)
+			continue;
+
+		struct place place = *dictionary_place(dictionary, node->label);
+		uint32_t dso = dictionary_add_place(dictionary, place, PLACE_BUILD);
+		uint32_t function = dictionary_add_place(dictionary, place, PLACE_FUNCTION);
+
+		summary_table_add_row(&pairs, idmap_pair(tree.nodes.items[node->parent].label, dso),
+		                      &tree.self, i);
+		summary_table_add_row(&summary->dsos, dso, &tree.self, i);
+		summary_table_add_row(&summary->functions, function, &tree.self, i);
 	}
-
-	add_variants(summary, &query->dictionary, &pairs);
-	for (size_t i = 0; i < pairs.keys.n; i++)
-		summary_table_add_row(&summary->dsos, (uint32_t)pairs.keys.items[i], &pairs.counts,
-		                      i);
-	return r;
+	add_variants(summary, dictionary, &pairs);
+	return 0;
 }
 
 int summary_load(struct summary *summary, struct query *query, struct error *err)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The views of `report`, and `history`, on made-up profiles."""
 
+from pathlib import Path
+
 import pytest
 from support.profiles import CLOCK, SECOND, Profile, at, counter, shop
 from support.snapshot import only
@@ -233,3 +235,23 @@ def test_a_wait_is_spread_over_its_time(profctl):
     steps = profctl.json("history", "-i", path, "--until", at(4))["steps"]
     assert [step["load"] for step in steps] == [0.5, 1, 0.5, 0]
     assert profctl.folded("-i", path) == {"app;sleep": 2 * SECOND}
+
+
+def test_lines_and_inlined_frames(profd, work):
+    header = (Path(__file__).with_name("programs") / "workload.h").read_text().splitlines()
+    loop = header.index("\tfor (long i = 0; i < n_rounds; i++) {") + 1
+    work.compile("busy.c", "-g")
+    selection = ["-i", profd.record(work / "busy", 200), "--dso", "busy"]
+
+    row = profd.json("report", *selection, "--lines")["rows"][0]
+    assert (Path(row["source"]).name, row["function"]) == ("workload.h", "spin_rounds")
+    assert row["line"] in range(loop, loop + 3)
+    plain, inlined = profd.folded(*selection), profd.folded(*selection, "--lines")
+    inlined.expect(";main;.*spin;spin_rounds$", 80)
+    plain.expect_none("spin_rounds")
+    assert inlined.total() == plain.total()
+
+    (work / "busy").unlink()
+    done = profd.run("report", *selection, "--lines")
+    assert "busy" in done.stderr
+    assert rows_of(done.stdout)[0][-2] == "-"

@@ -135,7 +135,7 @@ def test_the_choice_of_a_session(profd):
 
 def test_tables_and_segments_agree(profd, work):
     work.compile("split.c")
-    held = work.spawn_held("./split", 200)
+    held = work.spawn("bash", "-c", "read -r; ./split 200; true")
     with profd.session("--pid", held.pid) as name:
         held.communicate(b"\n", timeout=30)
         time.sleep(0.1)
