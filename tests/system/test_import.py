@@ -2,6 +2,7 @@
 """profctl import, on recordings that perf makes of our own commands."""
 
 import os
+import random
 import re
 import subprocess
 import time
@@ -10,6 +11,7 @@ from datetime import datetime
 
 import pytest
 from support.needs import need_program, need_root
+from support.processes import as_user
 from support.snapshot import only
 from support.workspace import TIMEOUT
 
@@ -92,6 +94,15 @@ def test_stack_copies_are_unwound(profctl, work, perf, form):
     stacks.expect("^split;_start;.*;main;twenty", 14, 26)
 
 
+def test_an_import_needs_no_privileges(profctl, work, perf):
+    work.compile("split.c")
+    record(perf, f"{CLOCK} --call-graph dwarf")
+    with open(work / "perf.data", "rb") as data:
+        done = profctl.run("import", "-", "-o", "-", stdin=data, wrapper=as_user(), encoding=None)
+    (profctl.home / "out").write_bytes(done.stdout)
+    profctl.folded("--input", "out").expect(";main;seventy", 62, 76)
+
+
 def test_frame_pointer_chains(profctl, work, perf):
     work.compile("split.c", "-fno-omit-frame-pointer")
     record(perf, f"{CLOCK} -g")
@@ -131,6 +142,25 @@ def test_a_cut_file_gives_what_is_left(profctl, work, perf):
     os.truncate(work / "perf.data", (work / "perf.data").stat().st_size // 2)
     assert "cut off" in profctl.run("import", work / "perf.data", "-o", "out").stderr
     assert 0.4 * n_samples < counts_by_profd(profctl)["cpu-clock"][0] < 0.6 * n_samples
+
+
+def test_damage_anywhere_is_survived(profctl, work, perf):
+    """A private profd that crashes is reported as having ended."""
+    work.compile("busy.c")
+    record(perf, "-e cpu-clock,page-faults -F 97 --call-graph dwarf,256", "./busy 30")
+    intact = (work / "perf.data").read_bytes()
+    chance = random.Random(1)
+    for _ in range(40):
+        damaged = bytearray(intact)
+        end = chance.choice([104, 600, len(intact)])
+        for _ in range(1 + end // 300):
+            damaged[chance.randrange(8, end)] = chance.choice([0, 1, 0x80, 0xFF])
+        (work / "damaged").write_bytes(damaged)
+        done = profctl.run("import", work / "damaged", "-o", "out", status=None)
+        assert done.returncode in (0, 1)
+        assert not re.search("profd ended|runtime error", done.stderr)
+        if done.returncode == 0:
+            profctl.snapshot("--input", "out")
 
 
 def test_counts_without_samples_are_refused(profctl, work, perf):
