@@ -58,3 +58,23 @@ static inline uint32_t idmap_get(const struct idmap *map, uint64_t key)
 {
 	return map->slots ? idmap_slot(map, key)->id : 0;
 }
+
+/* For a cache: puts the id unless it is 0 or there is no memory, and returns it in any case. */
+static inline uint32_t idmap_keep(struct idmap *map, uint64_t key, uint32_t id)
+{
+	if (id != 0)
+		(void)idmap_put(map, key, id);
+	return id;
+}
+
+/* Starts to fetch a key's slot, so that several lookups wait for memory at once. */
+static inline void idmap_prefetch(const struct idmap *map, uint64_t key)
+{
+	if (map->slots)
+		__builtin_prefetch(&map->slots[idmap_home(map, key)]);
+}
+
+static inline size_t idmap_size_bytes(const struct idmap *map)
+{
+	return map->slots ? (map->mask + 1) * sizeof(*map->slots) : 0;
+}

@@ -7,6 +7,8 @@
  * costs under a byte per sample and leaves no chunk that the others cannot be read without.
  */
 
+#include <xxhash.h>
+
 #include "common/profile/chunk.h"
 #include "common/profile/columns.h"
 #include "common/profile/header.h"
@@ -41,8 +43,12 @@ struct segment {
 	int failure;
 
 	struct interner strings;
-	struct interner entries[N_DICTIONARIES]; /* their cells; not for paths */
+	struct interner entries[N_DICTIONARIES]; /* their cells; not for frames and paths */
+	struct idmap frames;                     /* by a hash of their cells */
 	struct idmap paths;
+	uint32_t n_frames;
+	uint32_t n_paths;
+	struct idmap notes;
 
 	/* The next chunk. */
 	bool has_news;
@@ -65,7 +71,9 @@ static void segment_deinit(struct segment *segment)
 	interner_deinit(&segment->strings);
 	for (size_t i = 0; i < N_DICTIONARIES; i++)
 		interner_deinit(&segment->entries[i]);
+	idmap_deinit(&segment->frames);
 	idmap_deinit(&segment->paths);
+	idmap_deinit(&segment->notes);
 	for (size_t i = 0; i < N_TABLES; i++)
 		array_deinit(&segment->tables[i].cells);
 	array_deinit(&segment->new_strings);
@@ -268,29 +276,53 @@ uint32_t profile_writer_function(struct profile_writer *writer, uint32_t file, c
 	return intern(writer, FUNCTIONS, cells, ARRAY_SIZE(cells));
 }
 
-uint32_t profile_writer_frame(struct profile_writer *writer, uint32_t function, uint64_t address)
+uint32_t profile_writer_new_frame(struct profile_writer *writer, uint32_t function,
+                                  uint64_t address)
 {
 	const uint64_t cells[] = { function, address };
 
-	return intern(writer, FRAMES, cells, ARRAY_SIZE(cells));
+	if (writer->segment.n_frames + 1 >= SEGMENT_MAX_IDS)
+		return 0;
+
+	uint32_t id = ++writer->segment.n_frames;
+	add_entry(writer, FRAMES, id, cells, ARRAY_SIZE(cells));
+	return id;
+}
+
+uint32_t profile_writer_new_path(struct profile_writer *writer, uint32_t parent, uint32_t frame)
+{
+	if (writer->segment.n_paths + 1 >= SEGMENT_MAX_IDS)
+		return 0;
+
+	/* Most new paths continue the one just before, and a column of ones costs little. */
+	uint32_t id = ++writer->segment.n_paths;
+	const uint64_t cells[] = { id - parent, frame };
+	add_entry(writer, PATHS, id, cells, ARRAY_SIZE(cells));
+	return id;
+}
+
+struct idmap *profile_writer_notes(struct profile_writer *writer)
+{
+	return &writer->segment.notes;
+}
+
+uint32_t profile_writer_frame(struct profile_writer *writer, uint32_t function, uint64_t address)
+{
+	const uint64_t cells[] = { function, address };
+	uint64_t key = XXH3_64bits_withSeed(cells, sizeof(cells), writer->segment.id);
+	struct idmap *frames = &writer->segment.frames;
+	uint32_t id = idmap_get(frames, key);
+
+	return id ?: idmap_keep(frames, key, profile_writer_new_frame(writer, function, address));
 }
 
 uint32_t profile_writer_path(struct profile_writer *writer, uint32_t parent, uint32_t frame)
 {
+	uint64_t key = idmap_pair(parent, frame);
 	struct idmap *paths = &writer->segment.paths;
-	uint32_t id = idmap_get(paths, idmap_pair(parent, frame));
+	uint32_t id = idmap_get(paths, key);
 
-	if (id != 0)
-		return id;
-	id = (uint32_t)paths->n + 1;
-	if (id >= SEGMENT_MAX_IDS || idmap_put(paths, idmap_pair(parent, frame), id) < 0)
-		return 0;
-
-	/* Most new paths continue the one just before, and a column of ones costs next to nothing.
-	 */
-	const uint64_t cells[] = { id - parent, frame };
-	add_entry(writer, PATHS, id, cells, ARRAY_SIZE(cells));
-	return id;
+	return id ?: idmap_keep(paths, key, profile_writer_new_path(writer, parent, frame));
 }
 
 uint32_t profile_writer_process(struct profile_writer *writer,
@@ -412,21 +444,17 @@ struct buffer *profile_writer_output(struct profile_writer *writer)
 	return &writer->output;
 }
 
-static size_t idmap_bytes(const struct idmap *map)
-{
-	return map->slots ? (map->mask + 1) * sizeof(*map->slots) : 0;
-}
-
 static size_t interner_bytes(const struct interner *interner)
 {
-	return interner->size_bytes + idmap_bytes(&interner->ids) +
+	return interner->size_bytes + idmap_size_bytes(&interner->ids) +
 	       interner_count(interner) * sizeof(struct interned);
 }
 
 size_t profile_writer_size_bytes(const struct profile_writer *writer)
 {
 	const struct segment *segment = &writer->segment;
-	size_t size = interner_bytes(&segment->strings) + idmap_bytes(&segment->paths);
+	size_t size = interner_bytes(&segment->strings) + idmap_size_bytes(&segment->frames) +
+	              idmap_size_bytes(&segment->paths) + idmap_size_bytes(&segment->notes);
 
 	for (size_t i = 0; i < N_DICTIONARIES; i++)
 		size += interner_bytes(&segment->entries[i]);

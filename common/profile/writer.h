@@ -15,6 +15,7 @@
 
 #include "common/array.h"
 #include "common/error.h"
+#include "common/idmap.h"
 #include "common/profile/rows.h"
 
 struct profile_writer;
@@ -38,6 +39,15 @@ uint32_t profile_writer_frame(struct profile_writer *writer, uint32_t function, 
 
 /* The path `parent` (0 at the root) with one more frame at its leaf end. One hash lookup. */
 uint32_t profile_writer_path(struct profile_writer *writer, uint32_t parent, uint32_t frame);
+
+/*
+ * For a caller that has cheaper keys than the values: these two add an entry without looking for
+ * an equal one, and it keeps their ids, and any others, in notes that each segment starts afresh.
+ */
+uint32_t profile_writer_new_frame(struct profile_writer *writer, uint32_t function,
+                                  uint64_t address);
+uint32_t profile_writer_new_path(struct profile_writer *writer, uint32_t parent, uint32_t frame);
+struct idmap *profile_writer_notes(struct profile_writer *writer);
 
 uint32_t profile_writer_process(struct profile_writer *writer,
                                 const struct profile_process *process);

@@ -163,8 +163,8 @@ static bool receive_replies(struct worker *worker)
 			set_timer(worker, clock_now() + worker->options.timeout_ns);
 		else
 			(void)sd_event_source_set_enabled(worker->timer, SD_EVENT_OFF);
-		send_requests(worker);
 		worker->options.settled(worker->options.context);
+		worker_send(worker);
 	}
 	return has_news;
 }
@@ -295,6 +295,14 @@ int worker_ask(struct worker *worker, const void *head, size_t head_bytes, const
 		worker->unsent = request;
 	(void)sd_event_source_set_enabled(worker->sender, SD_EVENT_ONESHOT);
 	return 0;
+}
+
+void worker_send(struct worker *worker)
+{
+	if (worker->pid == 0)
+		return;
+	send_requests(worker);
+	(void)sd_event_source_set_enabled(worker->sender, SD_EVENT_OFF);
 }
 
 bool worker_is_idle(const struct worker *worker)

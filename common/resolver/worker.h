@@ -53,6 +53,9 @@ DEFINE_CLEANUP(struct worker *, worker_free);
 int worker_ask(struct worker *worker, const void *head, size_t head_bytes, const void *tail,
                size_t tail_bytes, worker_done done, void *subject);
 
+/* Sends what is queued now, which saves a turn of the loop. It calls nothing back. */
+void worker_send(struct worker *worker);
+
 bool worker_is_idle(const struct worker *worker);
 
 /* 0 while there is no child. */

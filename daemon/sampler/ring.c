@@ -91,6 +91,26 @@ const struct perf_event_header *ring_record(const struct ring *ring, struct ring
 	return (const struct perf_event_header *)scratch;
 }
 
+void ring_prefetch(const struct ring *ring)
+{
+	enum {
+		LINE_BYTES = 64,
+		FRONT_BYTES = 1024
+	};
+	size_t next = ((const struct perf_event_header *)at_offset(ring, 0))->size;
+
+	if (ring->tail + next >= ring->head)
+		return;
+
+	/* The next record's registers and inner frames; then its last fields, and the header after.
+	 */
+	size_t size = ((const struct perf_event_header *)at_offset(ring, next))->size;
+	for (size_t i = LINE_BYTES; i < MIN(size, FRONT_BYTES); i += LINE_BYTES)
+		__builtin_prefetch(at_offset(ring, next + i), 0, 2);
+	__builtin_prefetch(at_offset(ring, next + size - 2 * sizeof(uint64_t)));
+	__builtin_prefetch(at_offset(ring, next + size + 2 * sizeof(uint64_t)));
+}
+
 uint64_t ring_consume(struct ring *ring)
 {
 	const struct perf_event_header *header = at_offset(ring, 0);

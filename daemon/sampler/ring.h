@@ -45,5 +45,8 @@ uint64_t ring_word(const struct ring *ring, size_t offset);
 /* The oldest record in one piece, valid until it is consumed. */
 const struct perf_event_header *ring_record(const struct ring *ring, struct ring_scratch *scratch);
 
+/* Starts to fetch what follows the oldest record, which another CPU may have written long ago. */
+void ring_prefetch(const struct ring *ring);
+
 /* Gives the oldest record's room back to the kernel. Returns the room that was free before. */
 uint64_t ring_consume(struct ring *ring);

@@ -76,6 +76,7 @@ void stream_advance(struct stream *stream, struct ring_scratch *scratch)
 	const struct perf_event_header *header = ring_record(&stream->ring, scratch);
 	struct record record;
 
+	ring_prefetch(&stream->ring);
 	int r = decode_record(&stream->decoder, header, &record);
 	record.cpu = stream->cpu;
 	stream->latest_ns = MAX(stream->latest_ns, record.time_ns);

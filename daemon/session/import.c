@@ -19,7 +19,6 @@ struct import {
 	struct tasks *tasks;
 	struct unwinder *unwinder;
 	struct recorder recorder;
-	uint32_t n_tokens;
 	sd_event_source *step;
 	struct warnings warnings;
 
@@ -78,11 +77,10 @@ static int read_some(struct import *import, struct error *err)
 	unwinder_drained(import->unwinder, import->latest_ns);
 	if (clock_now() >= import->next_tidy_ns) {
 		import->next_tidy_ns = clock_now() + NS_PER_SEC;
-		unwinder_tidy(import->unwinder, clock_now(), CACHE_BYTES);
+		unwinder_tidy(import->unwinder, import->latest_ns, CACHE_BYTES);
 	}
 	recorder_cover(&import->recorder, import->latest_ns);
-	return sink_tick(import->recorder.scribe.sink, recorded_time(import, import->latest_ns),
-	                 err);
+	return sink_tick(import->recorder.sink, recorded_time(import, import->latest_ns), err);
 }
 
 static int finish(struct import *import, struct error *err)
@@ -91,7 +89,7 @@ static int finish(struct import *import, struct error *err)
 	if (!import->has_samples)
 		warnings_add(&import->warnings, "the recording has no samples");
 	recorder_cover(&import->recorder, import->latest_ns + 1);
-	return sink_close(import->recorder.scribe.sink, &import->warnings, err);
+	return sink_close(import->recorder.sink, &import->warnings, err);
 }
 
 /* Also called whenever waiting samples may have been delivered. */
@@ -156,10 +154,9 @@ static int open_recorder(struct import *import, struct error *err)
 	recorder->n_events = info->n_events;
 	recorder->client.wants_stacks = true;
 	recorder->client.max_depth = SAMPLING_MAX_DEPTH;
-	recorder->scribe.n_tokens = &import->n_tokens;
 	recorder_begin(recorder, 0);
 	return sink_new_fd(import->options.output_fd, SINK_REPLAY, &header,
-	                   recorded_time(import, 0), &recorder->scribe.sink, err);
+	                   recorded_time(import, 0), &recorder->sink, err);
 }
 
 int import_new(sd_event *loop, const struct import_options *options, struct import **ret,

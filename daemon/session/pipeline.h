@@ -17,7 +17,6 @@ struct pipeline {
 	struct sampler *sampler;
 	struct tasks *tasks;
 	struct unwinder *unwinder;
-	uint32_t n_tokens; /* for the scribes */
 	uint64_t n_tracking_lost;
 };
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/session/recorder.h"
 
+#include "daemon/session/scribe.h"
+
 /* The format's numbers are those of perf's database export. */
 static uint32_t branch_type(const struct perf_branch_entry *entry)
 {
@@ -23,7 +25,8 @@ static uint32_t branch_type(const struct perf_branch_entry *entry)
 	return entry->abort ? ABORT : types[entry->type];
 }
 
-static void write_branches(struct scribe *scribe, const struct unwound *sample, uint32_t thread)
+static void write_branches(struct profile_writer *writer, const struct unwound *sample,
+                           uint32_t thread)
 {
 	for (size_t i = 0; i < sample->n_branches; i++) {
 		const struct unwound_branch *branch = &sample->branches[i];
@@ -32,20 +35,20 @@ static void write_branches(struct scribe *scribe, const struct unwound *sample, 
 			.thread = thread,
 			.cpu = sample->cpu,
 			.event = sample->event,
-			.from_frame = scribe_frame(scribe, branch->from),
-			.to_frame = scribe_frame(scribe, branch->to),
+			.from_frame = scribe_frame(writer, &branch->from),
+			.to_frame = scribe_frame(writer, &branch->to),
 			.type = branch_type(&branch->entry),
 			.flags = (branch->entry.mispred ? BRANCH_MISPREDICTED : 0) |
 			         (branch->entry.predicted ? BRANCH_PREDICTED : 0),
 		};
 
-		profile_writer_add_branch(sink_writer(scribe->sink), &row);
+		profile_writer_add_branch(writer, &row);
 	}
 }
 
 static void count_in_tables(struct tables_writer *tables, const struct unwound *sample)
 {
-	const struct function *leaf = sample->sites[0]->function;
+	const struct function *leaf = site_function(&sample->sites[0]);
 	const struct tables_sample row = {
 		.time_ns = sample->time_ns,
 		.event = sample->event,
@@ -70,20 +73,21 @@ static void take_sample(struct unwind_client *client, const struct unwound *samp
 	if (sample->time_ns < recorder->since_ns)
 		return;
 	if (sample->probe == PROBE_RETURN) {
-		tracing_add(&recorder->tracing, recorder->scribe.sink, sample, NULL);
+		tracing_add(&recorder->tracing, recorder->sink, sample, NULL);
 		return;
 	}
 
-	struct profile_sample row = scribe_sample(&recorder->scribe, sample);
-	profile_writer_add_sample(sink_writer(recorder->scribe.sink), &row);
-	write_branches(&recorder->scribe, sample, row.thread);
+	struct profile_writer *writer = sink_writer(recorder->sink);
+	struct profile_sample row = scribe_sample(writer, sample);
+	profile_writer_add_sample(writer, &row);
+	write_branches(writer, sample, row.thread);
 	if (sample->probe == PROBE_ENTRY)
-		tracing_add(&recorder->tracing, recorder->scribe.sink, sample, &row);
+		tracing_add(&recorder->tracing, recorder->sink, sample, &row);
 	if (recorder->tables)
 		count_in_tables(recorder->tables, sample);
 	recorder->n_samples[sample->event]++;
 	causes_add(&recorder->causes, sample->state,
-	           sample->sites[sample->n_sites - 1]->function->dso);
+	           site_function(&sample->sites[sample->n_sites - 1])->dso);
 }
 
 void recorder_begin(struct recorder *recorder, uint64_t now_ns)
@@ -105,7 +109,7 @@ void recorder_end(struct recorder *recorder)
 void recorder_deinit(struct recorder *recorder)
 {
 	tracing_deinit(&recorder->tracing);
-	sink_free(TAKE_PTR(recorder->scribe.sink));
+	sink_free(TAKE_PTR(recorder->sink));
 	tables_writer_free(TAKE_PTR(recorder->tables));
 	causes_deinit(&recorder->causes);
 }
@@ -120,7 +124,7 @@ void recorder_cover(struct recorder *recorder, uint64_t until_ns)
 
 	if (until_ns <= recorder->covered_ns)
 		return;
-	profile_writer_add_interval(sink_writer(recorder->scribe.sink), &interval);
+	profile_writer_add_interval(sink_writer(recorder->sink), &interval);
 	recorder->covered_ns = until_ns;
 
 	for (uint32_t i = 0; i < recorder->n_events; i++) {

@@ -8,13 +8,13 @@
 
 #include "common/tables/writer.h"
 #include "daemon/session/causes.h"
-#include "daemon/session/scribe.h"
+#include "daemon/session/sink.h"
 #include "daemon/session/tracing.h"
 
-/* The owner sets `client` but for its `deliver`, `scribe`, `tables` and the events. */
+/* The owner sets `client` but for its `deliver`, `sink`, `tables` and the events. */
 struct recorder {
 	struct unwind_client client;
-	struct scribe scribe;         /* the recorder owns its sink */
+	struct sink *sink;            /* owned */
 	struct tables_writer *tables; /* owned; or NULL */
 	const struct profile_event *events;
 	size_t n_events;

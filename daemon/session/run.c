@@ -60,8 +60,6 @@ static int open_recorder(struct run *run, const struct run_options *options, str
 	recorder->client.wants_stacks = run->settings.counters.stacks != STACKS_NONE;
 	recorder->client.wants_order = run->settings.counters.trace_path;
 	recorder->client.max_depth = run->settings.max_depth;
-	recorder->scribe.n_tokens = &run->pipeline->n_tokens;
-	recorder->scribe.memo = options->is_default;
 	recorder_begin(recorder, time.now_ns);
 
 	const struct profile_header header = {
@@ -71,8 +69,7 @@ static int open_recorder(struct run *run, const struct run_options *options, str
 		.n_events = recorder->n_events,
 	};
 	if (!options->store)
-		return sink_new_fd(options->fd, SINK_LIVE, &header, time, &recorder->scribe.sink,
-		                   err);
+		return sink_new_fd(options->fd, SINK_LIVE, &header, time, &recorder->sink, err);
 
 	const struct tables_settings tables = {
 		.session = options->name,
@@ -83,8 +80,7 @@ static int open_recorder(struct run *run, const struct run_options *options, str
 		.start_wall_ns = time.wall_ns,
 	};
 	int r = tables_writer_new(&tables, &recorder->tables, err);
-	return r < 0 ? r
-	             : sink_new_stored(options->store, &header, time, &recorder->scribe.sink, err);
+	return r < 0 ? r : sink_new_stored(options->store, &header, time, &recorder->sink, err);
 }
 
 int run_new(struct pipeline *pipeline, const struct run_options *options, struct warnings *warnings,
@@ -150,7 +146,7 @@ int run_publish(struct run *run, bool must_append, struct error *err)
 	if (recorder->tables)
 		tables_writer_publish(recorder->tables, recorder->covered_ns,
 		                      time.wall_ns - (time.now_ns - recorder->covered_ns));
-	return (must_append ? sink_flush : sink_tick)(recorder->scribe.sink, time, err);
+	return (must_append ? sink_flush : sink_tick)(recorder->sink, time, err);
 }
 
 void run_reset(struct run *run)
@@ -184,5 +180,5 @@ int run_close(struct run *run, struct warnings *warnings, struct error *err)
 	recorder_end(&run->recorder);
 	/* Whatever fails here fails again below. */
 	(void)run_publish(run, false, NULL);
-	return sink_close(run->recorder.scribe.sink, warnings, err);
+	return sink_close(run->recorder.sink, warnings, err);
 }

@@ -3,93 +3,97 @@
 
 #include <xxhash.h>
 
-static void follow_segment(struct scribe *scribe)
+/* So many frames at the leaf end of a stack are often new. */
+#define N_PREFETCHED 6
+
+static uint32_t function_of(struct profile_writer *writer, const struct function *function)
 {
-	if (scribe->generation == sink_generation(scribe->sink))
-		return;
-	scribe->generation = sink_generation(scribe->sink);
-	scribe->token = ++*scribe->n_tokens;
-	for (size_t i = 0; i < SCRIBE_N_TRAILS; i++)
-		scribe->trails[i].thread = scribe->trails[i].depth = 0;
+	struct idmap *notes = profile_writer_notes(writer);
+	const struct dso *dso = function->dso;
+	uint32_t id = idmap_get(notes, function->key);
+
+	if (id != 0)
+		return id;
+
+	uint32_t file =
+		idmap_get(notes, dso->key)
+			?: idmap_keep(notes, dso->key, profile_writer_file(writer, &dso->file));
+	return idmap_keep(notes, function->key,
+	                  profile_writer_function(writer, file, function->name));
 }
 
-static uint32_t intern_frame(struct profile_writer *writer, const struct site *site)
+uint32_t scribe_frame(struct profile_writer *writer, const struct site *site)
 {
-	const struct function *function = site->function;
-	uint32_t file = profile_writer_file(writer, &function->dso->file);
+	struct idmap *notes = profile_writer_notes(writer);
+	uint32_t id = idmap_get(notes, site->key);
 
-	return profile_writer_frame(writer, profile_writer_function(writer, file, function->name),
-	                            site->address);
+	if (id != 0)
+		return id;
+	id = profile_writer_new_frame(writer, function_of(writer, site_function(site)),
+	                              site_address(site));
+	return idmap_keep(notes, site->key, id);
 }
 
-static inline uint32_t frame_of(const struct scribe *scribe, struct site *site)
+static uint32_t thread_of(struct profile_writer *writer, const struct unwound *sample)
 {
-	struct site_memo *memo = &site->memos[scribe->memo];
-
-	if (memo->token != scribe->token)
-		*memo = (struct site_memo){ scribe->token,
-			                    intern_frame(sink_writer(scribe->sink), site) };
-	return memo->frame;
-}
-
-uint32_t scribe_frame(struct scribe *scribe, struct site *site)
-{
-	follow_segment(scribe);
-	return frame_of(scribe, site);
-}
-
-static uint32_t thread_of(struct profile_writer *writer, struct trail *trail,
-                          const struct unwound *sample)
-{
+	struct idmap *notes = profile_writer_notes(writer);
 	uint64_t key = XXH3_64bits_withSeed(sample->thread_name, sizeof(sample->thread_name),
 	                                    sample->persona->key + sample->tid);
+	uint32_t id = idmap_get(notes, key);
 
-	if (trail->thread == 0 || trail->thread_key != key) {
-		uint32_t process = profile_writer_process(writer, &sample->persona->process);
+	if (id != 0)
+		return id;
 
-		trail->thread =
-			profile_writer_thread(writer, process, sample->tid, sample->thread_name);
-		trail->thread_key = key;
-	}
-	return trail->thread;
+	uint32_t process = profile_writer_process(writer, &sample->persona->process);
+	return idmap_keep(notes, key,
+	                  profile_writer_thread(writer, process, sample->tid, sample->thread_name));
 }
 
-static uint32_t path_of(const struct scribe *scribe, struct trail *trail,
-                        const struct unwound *sample)
+/* Sites' keys are salted at random, so nobody can aim at a collision. */
+static uint64_t extend_key(uint64_t parent, uint64_t site)
 {
-	struct profile_writer *writer = sink_writer(scribe->sink);
+	unsigned __int128 product =
+		(unsigned __int128)(parent ^ site) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint32_t path_of(struct profile_writer *writer, const struct unwound *sample)
+{
+	struct idmap *notes = profile_writer_notes(writer);
+	const struct site *sites = sample->sites;
+	uint64_t keys[PROFILE_MAX_DEPTH], key = 0;
 	uint32_t path = 0;
+	size_t n_new = 0;
 
-	for (uint32_t depth = 0; depth < sample->n_sites; depth++) {
-		uint32_t frame = frame_of(scribe, sample->sites[sample->n_sites - 1 - depth]);
+	for (size_t i = sample->n_sites; i-- > 0;)
+		keys[i] = key = extend_key(key, sites[i].key);
+	for (size_t i = 0; i < MIN(sample->n_sites, N_PREFETCHED); i++)
+		idmap_prefetch(notes, keys[i]);
 
-		if (depth < trail->depth && trail->steps[depth].frame == frame) {
-			path = trail->steps[depth].path;
-			continue;
-		}
-		path = profile_writer_path(writer, path, frame);
-		if (depth < SCRIBE_TRAIL_DEPTH) {
-			trail->steps[depth].frame = frame;
-			trail->steps[depth].path = path;
-			trail->depth = depth + 1;
-		}
+	for (; n_new < sample->n_sites && !(path = idmap_get(notes, keys[n_new])); n_new++) {
+		idmap_prefetch(notes, sites[n_new].key);
+		if (n_new + N_PREFETCHED < sample->n_sites)
+			idmap_prefetch(notes, keys[n_new + N_PREFETCHED]);
+	}
+	while (n_new-- > 0) {
+		uint32_t frame = scribe_frame(writer, &sites[n_new]);
+
+		path = idmap_keep(notes, keys[n_new], profile_writer_new_path(writer, path, frame));
 	}
 	return path;
 }
 
-struct profile_sample scribe_sample(struct scribe *scribe, const struct unwound *sample)
+struct profile_sample scribe_sample(struct profile_writer *writer, const struct unwound *sample)
 {
-	struct trail *trail = &scribe->trails[sample->tid % SCRIBE_N_TRAILS];
-
-	follow_segment(scribe);
 	return (struct profile_sample){
 		.time_ns = sample->time_ns,
 		.count = 1,
 		.value = sample->value,
-		.thread = thread_of(sink_writer(scribe->sink), trail, sample),
+		.thread = thread_of(writer, sample),
 		.cpu = sample->cpu,
 		.event = sample->event,
-		.path = path_of(scribe, trail, sample),
+		.path = path_of(writer, sample),
 		.state = sample->state,
 	};
 }

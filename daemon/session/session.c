@@ -46,14 +46,15 @@ static void copy_member(json_object *to, json_object *record, const char *key, j
 json_object *session_describe(const struct session *session, const struct store *store)
 {
 	json_object *result = json_object_new_object();
+	bool has_stopped = session->stopped_ms && !session->run;
 
 	json_add_text(result, "name", session->name);
-	json_add_text(result, "state", session->stopped_ms ? "stopped" : "running");
+	json_add_text(result, "state", has_stopped ? "stopped" : "running");
 	json_add_bool(result, "named", session->is_named);
 	json_add_u64(result, "started_ms", session->started_ms);
-	if (session->stopped_ms)
+	if (has_stopped)
 		json_add_u64(result, "stopped_ms", session->stopped_ms);
-	if (session->stop_reason)
+	if (has_stopped && session->stop_reason)
 		json_add_text(result, "stop_reason", session->stop_reason);
 
 	if (session->run) {

@@ -32,7 +32,7 @@ static int read_trace(struct settings *settings, json_object *trace, struct erro
 	counters->trace_path = json_require_text(&reader, "path");
 	counters->trace_offsets = settings->trace_offsets;
 	counters->n_trace_offsets = json_length(offsets);
-	for (size_t i = 0; i < MIN(json_length(offsets), SETTINGS_MAX_TRACED); i++)
+	for (size_t i = 0; i < MIN(json_length(offsets), SAMPLING_MAX_TRACED); i++)
 		settings->trace_offsets[i] =
 			json_check_u64(&reader, "offsets", json_item(offsets, i), 0, INT64_MAX);
 
@@ -40,10 +40,10 @@ static int read_trace(struct settings *settings, json_object *trace, struct erro
 	if (r < 0)
 		return error_wrap(err, r, "trace_calls");
 	if (counters->trace_path[0] != '/' || counters->n_trace_offsets == 0 ||
-	    counters->n_trace_offsets > SETTINGS_MAX_TRACED)
+	    counters->n_trace_offsets > SAMPLING_MAX_TRACED)
 		return error_set(err, -EINVAL,
 		                 "trace_calls needs an absolute path and 1 to %d offsets",
-		                 SETTINGS_MAX_TRACED);
+		                 SAMPLING_MAX_TRACED);
 	return 0;
 }
 

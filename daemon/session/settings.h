@@ -7,14 +7,12 @@
 #include "common/sampling.h"
 #include "daemon/config.h"
 
-#define SETTINGS_MAX_TRACED 256
-
 /* Strings point into `source`, to which it holds a reference. */
 struct settings {
 	json_object *source;
 	struct counters_options counters; /* without the callback and what the daemon decides */
 	struct cpuset cpus;
-	uint64_t trace_offsets[SETTINGS_MAX_TRACED];
+	uint64_t trace_offsets[SAMPLING_MAX_TRACED];
 	uint32_t max_depth;
 	uint64_t duration_ms; /* or 0 */
 

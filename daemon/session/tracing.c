@@ -28,8 +28,8 @@ static void hit_free(struct traced_hit *hit)
 
 static void learn_function(struct tracing *tracing, uint32_t index, const struct site *site)
 {
-	const struct profile_file *file = &site->function->dso->file;
-	const char *name = site->function->name;
+	const struct profile_file *file = &site_function(site)->dso->file;
+	const char *name = site_function(site)->name;
 
 	if (registry_get(&tracing->functions, index))
 		return;
@@ -48,7 +48,7 @@ static void learn_function(struct tracing *tracing, uint32_t index, const struct
 	function->file.path = function->strings;
 	function->file.build_id = build_id;
 	function->name = kept_name;
-	function->address = site->address;
+	function->address = site_address(site);
 }
 
 static void renew_ids(const struct tracing *tracing, uint32_t index, struct traced_hit *hit)
@@ -116,7 +116,7 @@ void tracing_add(struct tracing *tracing, struct sink *sink, const struct unwoun
 		hit->generation = sink_generation(sink);
 		hit->thread = row->thread;
 		hit->path = row->path;
-		learn_function(tracing, sample->function, sample->sites[0]);
+		learn_function(tracing, sample->function, &sample->sites[0]);
 	}
 
 	const struct calls_hit seen = {

@@ -188,13 +188,25 @@ static const struct space *beneath(const struct space *space)
 	return space->origin && space->origin->state == ORIGIN_READ ? space->origin->space : NULL;
 }
 
-const struct mapping *space_find(const struct space *space, uint64_t address)
+const struct mapping *space_find(const struct space *space, uint64_t address,
+                                 struct space_range *ret_range)
 {
+	struct space_range gap = { .end = UINT64_MAX };
+
 	for (; space; space = beneath(space)) {
+		const struct mapping *items = space->mappings.items;
 		size_t i = first_ending_after(space, address);
 
-		if (i < space->mappings.n && space->mappings.items[i].start <= address)
-			return &space->mappings.items[i];
+		if (i < space->mappings.n && items[i].start <= address) {
+			if (ret_range)
+				*ret_range = (struct space_range){ MAX(gap.start, items[i].start),
+					                           MIN(gap.end, items[i].end) };
+			return &items[i];
+		}
+		if (i > 0)
+			gap.start = items[i - 1].end;
+		if (i < space->mappings.n)
+			gap.end = items[i].start;
 	}
 	return NULL;
 }

@@ -66,8 +66,17 @@ static inline struct space *space_ref(struct space *space)
 void space_map(struct space **space, struct files *files, const struct record_mmap *mmap,
                uint64_t time_ns);
 
-/* Valid as long as the reference to the space. */
-const struct mapping *space_find(const struct space *space, uint64_t address);
+struct space_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/*
+ * Valid as long as the reference to the space. `ret_range` may be NULL; it gets the addresses
+ * around this one that give the same mapping, of which later ones may cover parts.
+ */
+const struct mapping *space_find(const struct space *space, uint64_t address,
+                                 struct space_range *ret_range);
 
 /* Or NULL. */
 struct file *space_exe(const struct space *space);

@@ -40,10 +40,9 @@ static int read_span(struct atlas *atlas, struct cursor *reply, struct span *ret
 		.end = answer.end,
 		.to_address = answer.to_address - (is_generated ? answer.function : 0),
 		.has_addresses = !is_generated || answer.has_function,
-		.rule = atlas_rule(atlas, rule),
 		.function = function_of(atlas, &answer, name),
 	};
-	return ret->rule && ret->function ? 0 : -ENOMEM;
+	return ret->function ? atlas_rule(atlas, rule, ret) : -ENOMEM;
 }
 
 int answers_keep(struct atlas *atlas, const uint64_t *offsets, size_t n_offsets,
@@ -60,7 +59,7 @@ int answers_keep(struct atlas *atlas, const uint64_t *offsets, size_t n_offsets,
 		if (next == n_offsets || offsets[next] < span.start || offsets[next] >= span.end)
 			return -EPROTO;
 		for (; next < n_offsets && offsets[next] < span.end; next++)
-			if (!atlas_site(atlas, offsets[next]) &&
+			if (!atlas_learn_offset(atlas, offsets[next]) &&
 			    atlas_add_span(atlas, offsets[next], &span) < 0)
 				return -ENOMEM;
 	}

@@ -6,11 +6,14 @@
 #include "common/macro.h"
 
 #define BUCKET_BYTES 512
-#define BUCKETS_AROUND 2
+#define BUCKETS_AROUND 4
 
-struct listed_span {
-	struct span span;
-	uint32_t next; /* in its bucket */
+/* The spans that touch a bucket are a list. Their bounds are here too, to go through it quickly. */
+struct span_link {
+	uint16_t first; /* within the bucket */
+	uint16_t last;
+	uint32_t id;
+	uint32_t next;
 };
 
 static const struct rule no_rule = { .kind = RULE_NONE };
@@ -21,6 +24,7 @@ struct atlas *atlas_new(const struct profile_file *file)
 
 	if (!atlas)
 		return NULL;
+	arc4random_buf(&atlas->salt, sizeof(atlas->salt));
 	atlas->dso = atlas_dso(atlas, file);
 	atlas->unknown.rule = &no_rule;
 	atlas->unknown.function = atlas_function(atlas, atlas->dso, PROFILE_UNKNOWN);
@@ -44,9 +48,9 @@ void atlas_free(struct atlas *atlas)
 	ARRAY_FOREACH(chunk, &atlas->chunks)
 		free(*chunk);
 	array_deinit(&atlas->chunks);
-	array_deinit(&atlas->spans);
-	idmap_deinit(&atlas->site_ids);
-	idmap_deinit(&atlas->span_ids);
+	array_deinit(&atlas->links);
+	idmap_deinit(&atlas->offset_ids);
+	idmap_deinit(&atlas->link_ids);
 	free_all(&atlas->functions);
 	free_all(&atlas->dsos);
 	interner_deinit(&atlas->rules);
@@ -105,11 +109,31 @@ struct function *atlas_function(struct atlas *atlas, const struct dso *dso, cons
 	return function;
 }
 
-const struct rule *atlas_rule(struct atlas *atlas, const struct rule *rule)
+int atlas_rule(struct atlas *atlas, const struct rule *rule, struct span *span)
 {
-	uint32_t id = interner_add(&atlas->rules, rule, rule_size(rule));
+	span->rule_id = interner_add(&atlas->rules, rule, rule_size(rule));
+	span->rule = interner_get(&atlas->rules, span->rule_id).bytes;
+	return span->rule_id ? 0 : -ENOMEM;
+}
 
-	return id ? interner_get(&atlas->rules, id).bytes : NULL;
+/* Returns the id that the span's offsets get. */
+static uint32_t store_span(struct atlas *atlas, const struct span *span)
+{
+	uint32_t index = atlas->n_spans;
+
+	if ((index + 1) >> ATLAS_SPAN_BITS)
+		return 0;
+	if (index / ATLAS_CHUNK_SPANS == atlas->chunks.n) {
+		struct span *chunk = malloc(ATLAS_CHUNK_SPANS * sizeof(*chunk));
+
+		if (!chunk || array_push(&atlas->chunks, chunk) < 0) {
+			free(chunk);
+			return 0;
+		}
+	}
+	atlas->chunks.items[index / ATLAS_CHUNK_SPANS][index % ATLAS_CHUNK_SPANS] = *span;
+	return ++atlas->n_spans |
+	       (span->rule_id >> (32 - ATLAS_SPAN_BITS) ? 0 : span->rule_id << ATLAS_SPAN_BITS);
 }
 
 int atlas_add_span(struct atlas *atlas, uint64_t offset, const struct span *span)
@@ -117,63 +141,44 @@ int atlas_add_span(struct atlas *atlas, uint64_t offset, const struct span *span
 	uint64_t bucket = offset / BUCKET_BYTES;
 	uint64_t first = MAX(span->start / BUCKET_BYTES, bucket - MIN(bucket, BUCKETS_AROUND));
 	uint64_t last = MIN((span->end - 1) / BUCKET_BYTES, bucket + BUCKETS_AROUND);
+	uint32_t id = store_span(atlas, span);
 
-	for (bucket = first; bucket <= last; bucket++) {
-		struct listed_span listed = { *span, idmap_get(&atlas->span_ids, bucket) };
+	for (bucket = first; id != 0 && bucket <= last; bucket++) {
+		uint64_t base = bucket * BUCKET_BYTES;
+		const struct span_link link = {
+			.first = (uint16_t)(MAX(span->start, base) - base),
+			.last = (uint16_t)MIN(span->end - 1 - base, BUCKET_BYTES - 1),
+			.id = id,
+			.next = idmap_get(&atlas->link_ids, bucket),
+		};
 
-		if (array_push(&atlas->spans, listed) < 0 ||
-		    idmap_put(&atlas->span_ids, bucket, (uint32_t)atlas->spans.n) < 0)
+		if (array_push(&atlas->links, link) < 0 ||
+		    idmap_put(&atlas->link_ids, bucket, (uint32_t)atlas->links.n) < 0)
 			return -ENOMEM;
+	}
+	return id ? 0 : -ENOMEM;
+}
+
+uint32_t atlas_learn_offset(struct atlas *atlas, uint64_t offset)
+{
+	uint64_t within = offset % BUCKET_BYTES;
+
+	for (uint32_t next = idmap_get(&atlas->link_ids, offset / BUCKET_BYTES); next != 0;) {
+		const struct span_link *link = &atlas->links.items[next - 1];
+
+		if (link->first <= within && within <= link->last)
+			return idmap_keep(&atlas->offset_ids, offset, link->id);
+		next = link->next;
 	}
 	return 0;
 }
 
-struct site *atlas_add_site(struct atlas *atlas, uint64_t offset, const struct span *span)
-{
-	uint32_t index = atlas->n_sites;
-
-	if (index / ATLAS_CHUNK_SITES == atlas->chunks.n) {
-		struct site *chunk = malloc(ATLAS_CHUNK_SITES * sizeof(*chunk));
-
-		if (!chunk || array_push(&atlas->chunks, chunk) < 0) {
-			free(chunk);
-			return NULL;
-		}
-	}
-	if (idmap_put(&atlas->site_ids, offset, index + 1) < 0)
-		return NULL;
-	atlas->n_sites++;
-
-	struct site *site =
-		&atlas->chunks.items[index / ATLAS_CHUNK_SITES][index % ATLAS_CHUNK_SITES];
-	*site = (struct site){
-		.rule = span->rule,
-		.function = span->function,
-		.address = span->has_addresses ? offset + span->to_address : 0,
-	};
-	return site;
-}
-
-struct site *atlas_derive_site(struct atlas *atlas, uint64_t offset)
-{
-	for (uint32_t id = idmap_get(&atlas->span_ids, offset / BUCKET_BYTES); id != 0;) {
-		const struct listed_span *listed = &atlas->spans.items[id - 1];
-
-		if (listed->span.start <= offset && offset < listed->span.end)
-			return atlas_add_site(atlas, offset, &listed->span);
-		id = listed->next;
-	}
-	return NULL;
-}
-
 size_t atlas_size_bytes(const struct atlas *atlas)
 {
-	size_t n_slots =
-		atlas->site_ids.mask + atlas->span_ids.mask + atlas->functions.positions.mask;
-
-	return sizeof(*atlas) + n_slots * sizeof(struct idmap_slot) +
-	       atlas->chunks.n * ATLAS_CHUNK_SITES * sizeof(struct site) +
-	       atlas->spans.n * sizeof(struct listed_span) +
+	return sizeof(*atlas) + idmap_size_bytes(&atlas->offset_ids) +
+	       idmap_size_bytes(&atlas->link_ids) + idmap_size_bytes(&atlas->functions.positions) +
+	       atlas->chunks.n * ATLAS_CHUNK_SPANS * sizeof(struct span) +
+	       atlas->links.n * sizeof(struct span_link) +
 	       atlas->functions.n * sizeof(struct registry_entry) + atlas->name_bytes +
 	       atlas->rules.size_bytes;
 }

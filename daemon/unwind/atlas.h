@@ -12,8 +12,6 @@
 #include "common/registry.h"
 #include "common/resolver/rule.h"
 
-#define SITE_N_MEMOS 2
-
 struct dso {
 	struct profile_file file;
 	uint64_t key; /* of all of `file` */
@@ -26,45 +24,57 @@ struct function {
 	char name[];
 };
 
-/* Where a session notes the id that its profile has for a site. */
-struct site_memo {
-	uint32_t token;
-	uint32_t frame;
-};
-
-/* One code address. */
-struct site {
-	const struct rule *rule;
-	const struct function *function;
-	uint64_t address; /* within its file, or within its function for generated code */
-	struct site_memo memos[SITE_N_MEMOS];
-};
-
 /* What holds for the offsets from `start` up to `end`. */
 struct span {
 	uint64_t start;
 	uint64_t end;
 	uint64_t to_address;
+	uint32_t rule_id;   /* from atlas_rule(), or 0 */
 	bool has_addresses; /* or else they would tell where the process keeps its code */
 	const struct rule *rule;
 	const struct function *function;
 };
 
-#define ATLAS_CHUNK_SITES 64
+/*
+ * One code address. The sample path seldom needs more of it than the key, and so seldom waits for
+ * the span to come from memory.
+ */
+struct site {
+	uint64_t key; /* equal only for the same address in the same code */
+	uint64_t offset;
+	const struct span *span; /* NULL for no site */
+};
+
+static inline const struct function *site_function(const struct site *site)
+{
+	return site->span->function;
+}
+
+/* Within its file, or within its function for generated code. */
+static inline uint64_t site_address(const struct site *site)
+{
+	return site->span->has_addresses ? site->offset + site->span->to_address : 0;
+}
+
+#define ATLAS_CHUNK_SPANS 64
+
+/* An offset's id holds its span's number and, above that, its rule's if it is small enough. */
+#define ATLAS_SPAN_BITS 22
 
 struct atlas {
-	struct idmap site_ids; /* by offset */
-	ARRAY(struct site *) chunks;
-	uint32_t n_sites;
-	struct idmap span_ids; /* the latest span of each bucket of offsets */
-	ARRAY(struct listed_span) spans;
+	uint64_t salt; /* an offset's key, less the offset */
+	struct idmap offset_ids;
+	ARRAY(struct span *) chunks;
+	uint32_t n_spans;
+	struct idmap link_ids; /* the latest link of each bucket of offsets */
+	ARRAY(struct span_link) links;
 	struct registry functions;
 	struct registry dsos;
 	struct interner rules;
 	size_t name_bytes;
 
 	const struct dso *dso;
-	struct site unknown; /* stands for any offset that has no answer */
+	struct span unknown; /* stands for any offset that has no answer */
 
 	struct atlas *next_retired;
 	uint64_t retired_at;
@@ -76,22 +86,38 @@ void atlas_free(struct atlas *atlas);
 
 const struct dso *atlas_dso(struct atlas *atlas, const struct profile_file *file);
 struct function *atlas_function(struct atlas *atlas, const struct dso *dso, const char *name);
-const struct rule *atlas_rule(struct atlas *atlas, const struct rule *rule);
+
+/* Gives the span a copy of the rule. */
+int atlas_rule(struct atlas *atlas, const struct rule *rule, struct span *span);
 
 /* Keeps a span for the offsets near `offset`, which lies in it. */
 int atlas_add_span(struct atlas *atlas, uint64_t offset, const struct span *span);
-struct site *atlas_add_site(struct atlas *atlas, uint64_t offset, const struct span *span);
 
-/* Makes the site if a span covers the offset. */
-struct site *atlas_derive_site(struct atlas *atlas, uint64_t offset);
+/* The id of an offset that has none yet, or 0 if no span covers it. */
+uint32_t atlas_learn_offset(struct atlas *atlas, uint64_t offset);
 
-static inline struct site *atlas_site(struct atlas *atlas, uint64_t offset)
+static inline const struct span *atlas_span(const struct atlas *atlas, uint32_t id)
 {
-	uint32_t id = idmap_get(&atlas->site_ids, offset);
+	uint32_t index = (id & ((1U << ATLAS_SPAN_BITS) - 1)) - 1;
 
-	if (id-- == 0)
-		return atlas_derive_site(atlas, offset);
-	return &atlas->chunks.items[id / ATLAS_CHUNK_SITES][id % ATLAS_CHUNK_SITES];
+	return &atlas->chunks.items[index / ATLAS_CHUNK_SPANS][index % ATLAS_CHUNK_SPANS];
+}
+
+/* Returns the offset's rule, or NULL if no span covers it. */
+static inline const struct rule *atlas_find(struct atlas *atlas, uint64_t offset, struct site *ret)
+{
+	uint32_t id = idmap_get(&atlas->offset_ids, offset) ?: atlas_learn_offset(atlas, offset);
+	uint32_t rule_id = id >> ATLAS_SPAN_BITS;
+
+	if (id == 0)
+		return NULL;
+	*ret = (struct site){ atlas->salt + offset, offset, atlas_span(atlas, id) };
+	return rule_id ? interner_get(&atlas->rules, rule_id).bytes : ret->span->rule;
+}
+
+static inline struct site atlas_unknown(const struct atlas *atlas)
+{
+	return (struct site){ .key = ~atlas->salt, .span = &atlas->unknown };
 }
 
 size_t atlas_size_bytes(const struct atlas *atlas);

@@ -109,9 +109,7 @@ static struct spot blank_spot(struct generated *generated, enum stack_state caus
 {
 	if (!generated->blank)
 		generated->blank = atlas_new(&generated_file);
-	if (!generated->blank)
-		return (struct spot){ .cause = STACK_QUEUE_FULL };
-	return (struct spot){ &generated->blank->unknown, cause };
+	return spot_unknown(generated->blank, cause);
 }
 
 struct spot generated_find(struct generated *generated, const struct seeker *seeker,
@@ -128,9 +126,9 @@ struct spot generated_find(struct generated *generated, const struct seeker *see
 	bool is_loaded = image_is_loaded(agents, image);
 	image->used_ns = seeker->time_ns;
 
-	struct site *site = is_checked && is_loaded ? atlas_site(image->atlas, address) : NULL;
-	if (site)
-		return (struct spot){ .site = site };
+	struct spot spot = { 0 };
+	if (is_checked && is_loaded && (spot.rule = atlas_find(image->atlas, address, &spot.site)))
+		return spot;
 	if (is_checked && !is_loaded && map->is_missing)
 		return blank_spot(generated, STACK_NONE);
 	if (seeker->impatience != STACK_NONE)

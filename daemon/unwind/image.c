@@ -75,6 +75,9 @@ void image_forget(struct agents *agents, struct image *image)
 {
 	struct atlas *empty = image->atlas ? atlas_new(&image->atlas->dso->file) : NULL;
 
+	/* An ELF file's answers will be the same again, so profiles may keep what they have. */
+	if (empty && image->format == RESOLVER_ELF)
+		empty->salt = image->atlas->salt;
 	agents_retire(agents, &image->atlas);
 	image->atlas = empty;
 	if (!empty)

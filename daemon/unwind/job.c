@@ -6,7 +6,7 @@
 
 #define KERNEL_HALF (UINT64_C(1) << 63)
 
-static void push_site(struct job *job, struct site *site)
+static inline void push_site(struct job *job, struct site site)
 {
 	if (job->sites.n >= job->client->max_depth)
 		job->sample.state = STACK_DEPTH_LIMIT;
@@ -14,29 +14,30 @@ static void push_site(struct job *job, struct site *site)
 		job->sample.state = STACK_QUEUE_FULL;
 }
 
-/* Visits the kernel's frames, leaf first; with a job, adds their sites to it. */
-static uint32_t visit_kernel_frames(struct sources *sources, const struct record *record,
-                                    size_t n_frames, struct job *job)
+static struct site kernel_frame(struct sources *sources, const struct record *record, size_t index)
 {
-	const struct record_sample *sample = &record->sample;
-	uint32_t traits = 0;
+	/* A precise event knows the leaf better than the chain, which starts at the interrupt. */
+	uint64_t address = index == 0 ? record->sample.ip : record->sample.kernel_chain[index] - 1;
 
-	for (size_t i = 0; i < MAX(n_frames, 1); i++) {
-		/* A precise event knows the leaf better than the chain, which starts at the
-		 * interrupt. */
-		uint64_t address = i == 0 ? sample->ip : sample->kernel_chain[i] - 1;
-		struct site *site = kernel_find(&sources->kernel, address, record->time_ns);
-
-		traits |= site->function->traits;
-		if (job)
-			push_site(job, site);
-	}
-	return traits;
+	return kernel_find(&sources->kernel, address, record->time_ns);
 }
 
 uint32_t sources_kernel_traits(struct sources *sources, const struct record *record)
 {
-	return visit_kernel_frames(sources, record, record->sample.n_kernel, NULL);
+	uint32_t traits = 0;
+
+	for (size_t i = 0; i < MAX(record->sample.n_kernel, 1); i++)
+		traits |= kernel_frame(sources, record, i).span->function->traits;
+	return traits;
+}
+
+static bool has_trait(const struct job *job, enum kernel_trait trait)
+{
+	ARRAY_FOREACH(site, &job->sites) {
+		if (site_function(site)->traits & trait)
+			return true;
+	}
+	return false;
 }
 
 static bool begin_walk(struct job *job, const struct sources *sources,
@@ -66,10 +67,10 @@ static enum stack_state kernel_stack_state(const struct job *job,
 
 	/* A task that has given up its memory, and io_uring's workers, are as kernel threads are.
 	 */
-	if ((job->kernel_traits & KERNEL_EXIT) || walk_pc(&job->walk) == 0)
+	if (has_trait(job, KERNEL_EXIT) || walk_pc(&job->walk) == 0)
 		return STACK_COMPLETE;
 	/* The registers are still the old program's, and may point anywhere in the new one. */
-	return job->kernel_traits & KERNEL_EXEC ? STACK_EXEC : STACK_NONE;
+	return has_trait(job, KERNEL_EXEC) ? STACK_EXEC : STACK_NONE;
 }
 
 static void plan(struct job *job, struct sources *sources, const struct record *record)
@@ -81,10 +82,10 @@ static void plan(struct job *job, struct sources *sources, const struct record *
 
 	job->phase = job->after_leaf = JOB_BRANCHES;
 	if (sample->in_guest) {
-		push_site(job, &sources->nowhere->unknown);
+		push_site(job, atlas_unknown(sources->nowhere));
 	} else if (sample->in_kernel) {
-		job->kernel_traits = visit_kernel_frames(sources, record,
-		                                         wants_stack ? sample->n_kernel : 1, job);
+		for (size_t i = 0; i == 0 || (wants_stack && i < sample->n_kernel); i++)
+			push_site(job, kernel_frame(sources, record, i));
 		if (!wants_stack || sample->n_kernel == 0 || job->sample.state != STACK_NONE)
 			return;
 		job->sample.state = kernel_stack_state(job, sample, can_walk);
@@ -125,7 +126,6 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 	job->n_chain = sample->n_user;
 	job->walk.arch = sources->family.wide;
 	job->sites.n = job->branches.n = job->n_user_sites = 0;
-	job->kernel_traits = 0;
 	job->has_leaf_twice = job->has_lost_stack = false;
 
 	for (size_t i = 0; i < sample->n_branches; i++)
@@ -134,25 +134,27 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 	plan(job, sources, record);
 }
 
+/* Addresses that are looked up in one atlas, without a thought for their mapping. */
+struct window {
+	struct space_range range;
+	uint64_t to_offset;
+	struct atlas *atlas;
+};
+
 /* One call of job_advance(). */
 struct pass {
 	struct job *job;
 	struct sources *sources;
 	struct seeker seeker;
-	const struct mapping
-		*mapping; /* that of the last address, which is likely the next one's */
+	struct window windows[2]; /* the latest first: stacks go back and forth between two files */
 };
 
-static struct spot look_up(struct pass *pass, uint64_t address)
+static struct spot look_up_mapping(struct pass *pass, uint64_t address)
 {
-	const struct mapping *mapping = pass->mapping;
 	struct sources *sources = pass->sources;
-	const struct space *space = pass->job->space;
+	struct space_range range;
+	const struct mapping *mapping = space_find(pass->job->space, address, &range);
 
-	/* Later mappings may cover parts of an origin's, so there the last one is no shortcut. */
-	if (!mapping || address < mapping->start || address >= mapping->end ||
-	    (space->origin && space->mappings.n > 0))
-		mapping = pass->mapping = space_find(space, address);
 	if (!mapping || !mapping->file)
 		return (struct spot){ .cause = STACK_NO_MAPPING };
 	if (mapping->file->kind == MAPPING_UPROBES)
@@ -161,46 +163,74 @@ static struct spot look_up(struct pass *pass, uint64_t address)
 		return generated_find(&sources->generated, &pass->seeker, address);
 
 	struct spot spot = library_find(&sources->library, &pass->seeker, mapping, address);
-	if (spot.cause != STACK_NO_RULE || !spot.site)
+	if (spot.atlas) {
+		pass->windows[1] = pass->windows[0];
+		pass->windows[0] =
+			(struct window){ range, mapping->offset - mapping->start, spot.atlas };
+	}
+	if (spot.cause != STACK_NO_RULE || !spot.site.span)
 		return spot;
 
 	/* Some compilers keep their code in a file, so as to map it twice. */
 	struct spot named = generated_find(&sources->generated, &pass->seeker, address);
-	if (named.site && strcmp(named.site->function->name, PROFILE_UNKNOWN) == 0)
+	if (named.site.span && strcmp(site_function(&named.site)->name, PROFILE_UNKNOWN) == 0)
 		named.site = spot.site;
 	return named;
 }
 
-static void add_user_site(struct pass *pass, struct site *site)
+static inline __attribute__((always_inline)) struct spot look_up(struct pass *pass,
+                                                                 uint64_t address)
 {
-	struct job *job = pass->job;
-	bool is_leaf_again = job->has_leaf_twice && job->sites.n > 0 && site &&
-	                     site->function->key == job->sites.items[0]->function->key;
+	struct spot spot = { 0 };
+
+	for (const struct window *window = pass->windows; window < pass->windows + 2; window++)
+		if (address >= window->range.start && address < window->range.end &&
+		    (spot.rule =
+		             atlas_find(window->atlas, address + window->to_offset, &spot.site)))
+			return spot;
+	return look_up_mapping(pass, address);
+}
+
+static inline void add_user_site(struct job *job, const struct site *site)
+{
+	bool is_leaf_again = job->has_leaf_twice && job->sites.n > 0 && site->span &&
+	                     site_function(site)->key == site_function(job->sites.items)->key;
 
 	job->has_leaf_twice = false;
 	job->n_user_sites++;
-	if (site && !is_leaf_again)
-		push_site(job, site);
+	if (site->span && !is_leaf_again)
+		push_site(job, *site);
+}
+
+/* For an address that needs a site, come what may. It has no span while it is awaited. */
+static struct site find_site(struct pass *pass, uint64_t address)
+{
+	struct spot spot = look_up(pass, address);
+
+	return spot.site.span || spot_is_awaited(&spot) ? spot.site
+	                                                : atlas_unknown(pass->sources->nowhere);
 }
 
 static bool find_leaf(struct pass *pass)
 {
-	struct spot spot = look_up(pass, pass->job->ip);
+	struct site site = find_site(pass, pass->job->ip);
 
-	if (spot_is_awaited(spot))
-		return false;
-	push_site(pass->job, spot.site ? spot.site : &pass->sources->nowhere->unknown);
-	return true;
+	if (site.span)
+		push_site(pass->job, site);
+	return site.span;
 }
 
 /* An address in no mapping says more about how it was arrived at than about the mappings. */
 static enum stack_state cause_of_no_mapping(const struct job *job)
 {
 	const struct origin *origin = job->space ? job->space->origin : NULL;
+	const struct mapping *at_pc = space_find(job->space, walk_pc(&job->walk), NULL);
 
+	/* A return probe's trampoline is the first byte of its mapping. */
+	if (at_pc && at_pc->file && at_pc->file->kind == MAPPING_UPROBES)
+		return STACK_URETPROBE;
 	if (job->walk.is_leaf)
-		return job->sites.n > 0 && (job->kernel_traits & KERNEL_EXEC) ? STACK_EXEC
-		                                                              : STACK_NO_MAPPING;
+		return has_trait(job, KERNEL_EXEC) ? STACK_EXEC : STACK_NO_MAPPING;
 	if (origin && origin->state != ORIGIN_READ)
 		return STACK_NO_MAPPING;
 	return job->walk.came_by_frame_pointer ? STACK_NO_RULE : STACK_BAD_FRAME;
@@ -214,25 +244,18 @@ static bool walk_on(struct pass *pass)
 	while (*state == STACK_NONE) {
 		struct spot spot = look_up(pass, walk_address(&job->walk));
 
-		if (spot_is_awaited(spot))
+		if (spot_is_awaited(&spot))
 			return false;
-		if (spot.cause == STACK_NO_MAPPING) {
-			/* A return probe's trampoline is the first byte of its mapping. */
-			const struct mapping *at = space_find(job->space, walk_pc(&job->walk));
-
-			spot.cause = at && at->file && at->file->kind == MAPPING_UPROBES
-			                     ? STACK_URETPROBE
-			                     : cause_of_no_mapping(job);
-		}
-		add_user_site(pass, spot.site);
+		add_user_site(job, &spot.site);
 		if (*state != STACK_NONE)
 			break;
-		if (spot.cause != STACK_NONE || !spot.site)
-			*state = spot.cause;
-		else if (job->has_lost_stack && spot.site->rule->kind != RULE_ROOT)
+		if (spot.cause != STACK_NONE || !spot.rule)
+			*state = spot.cause == STACK_NO_MAPPING ? cause_of_no_mapping(job)
+			                                        : spot.cause;
+		else if (job->has_lost_stack && spot.rule->kind != RULE_ROOT)
 			*state = STACK_QUEUE_FULL;
 		else
-			*state = walk_step(&job->walk, spot.site->rule);
+			*state = walk_step(&job->walk, spot.rule);
 	}
 	return true;
 }
@@ -246,13 +269,13 @@ static bool follow_chain(struct pass *pass)
 		size_t i = job->n_user_sites;
 		struct spot spot = look_up(pass, job->chain[i] - (i > 0));
 
-		if (spot_is_awaited(spot))
+		if (spot_is_awaited(&spot))
 			return false;
-		add_user_site(pass, spot.site);
-		if (!spot.site)
+		add_user_site(job, &spot.site);
+		if (!spot.rule)
 			*state = i == 0 || spot.cause != STACK_NO_MAPPING ? spot.cause
 			                                                  : STACK_FRAME_POINTER;
-		else if (*state == STACK_NONE && spot.site->rule->kind == RULE_ROOT)
+		else if (*state == STACK_NONE && spot.rule->kind == RULE_ROOT)
 			*state = STACK_COMPLETE;
 	}
 	if (*state == STACK_NONE && job->has_lost_stack)
@@ -262,13 +285,13 @@ static bool follow_chain(struct pass *pass)
 	return true;
 }
 
-static struct site *find_branch_end(struct pass *pass, uint64_t address)
+static bool find_branch_end(struct pass *pass, uint64_t address, struct site *site)
 {
-	if (address >= KERNEL_HALF)
-		return kernel_find(&pass->sources->kernel, address, pass->seeker.time_ns);
-
-	struct spot spot = look_up(pass, address);
-	return spot.site || spot_is_awaited(spot) ? spot.site : &pass->sources->nowhere->unknown;
+	if (!site->span && address >= KERNEL_HALF)
+		*site = kernel_find(&pass->sources->kernel, address, pass->seeker.time_ns);
+	else if (!site->span)
+		*site = find_site(pass, address);
+	return site->span;
 }
 
 /* They do not depend on each other, so all are asked about at once. */
@@ -277,11 +300,8 @@ static bool find_branches(struct pass *pass)
 	bool is_done = true;
 
 	ARRAY_FOREACH(branch, &pass->job->branches) {
-		if (!branch->from)
-			branch->from = find_branch_end(pass, branch->entry.from);
-		if (!branch->to)
-			branch->to = find_branch_end(pass, branch->entry.to);
-		is_done &= branch->from && branch->to;
+		is_done &= find_branch_end(pass, branch->entry.from, &branch->from);
+		is_done &= find_branch_end(pass, branch->entry.to, &branch->to);
 	}
 	return is_done;
 }
@@ -289,7 +309,7 @@ static bool find_branches(struct pass *pass)
 static void finish(struct job *job, struct sources *sources)
 {
 	if (job->sites.n == 0)
-		push_site(job, &sources->nowhere->unknown);
+		push_site(job, atlas_unknown(sources->nowhere));
 	job->sample.sites = job->sites.items;
 	job->sample.n_sites = job->sites.n;
 	job->sample.branches = job->branches.items;

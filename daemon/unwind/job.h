@@ -39,13 +39,12 @@ struct job {
 
 	struct unwound sample;
 	struct space *space;
-	ARRAY(struct site *) sites;
+	ARRAY(struct site) sites;
 	ARRAY(struct unwound_branch) branches;
 
 	enum job_phase phase;
 	enum job_phase after_leaf;
 	uint64_t ip;
-	uint32_t kernel_traits;
 	bool has_leaf_twice; /* the walk's first frame may be the leaf once more */
 	bool has_lost_stack; /* there was no room to keep it */
 	size_t n_user_sites;

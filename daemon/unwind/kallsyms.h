@@ -40,6 +40,13 @@ bool kallsyms_read_modules(struct kallsyms *kallsyms, const char *path);
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address);
 const struct kernel_module *kallsyms_find_module(const struct kallsyms *kallsyms, uint64_t address);
 
+/* Where the next symbol starts, or 0 after the last. */
+static inline uint64_t kallsyms_end(const struct kallsyms *kallsyms,
+                                    const struct kernel_symbol *symbol)
+{
+	return symbol + 1 < kallsyms->symbols.items + kallsyms->symbols.n ? symbol[1].start : 0;
+}
+
 static inline const char *kallsyms_text(const struct kallsyms *kallsyms, uint32_t offset)
 {
 	return (const char *)kallsyms->names.items + offset;

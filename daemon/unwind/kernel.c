@@ -79,7 +79,7 @@ static void renew_atlas(struct kernel *kernel, struct atlas **atlas, const char 
 
 static void forget_extra(struct kernel *kernel)
 {
-	if (kernel->extra_atlas->n_sites > 0)
+	if (kernel->extra_atlas->n_spans > 0)
 		renew_atlas(kernel, &kernel->extra_atlas, kernel->atlas->dso->file.build_id);
 }
 
@@ -186,40 +186,52 @@ void kernel_track(struct kernel *kernel, const struct record *record)
 		track_recorded_kernel(kernel, &record->mmap);
 }
 
-/* `base` is where its addresses count from; 0 if they cannot be told. `name` may be NULL. */
-static struct site *add_site(struct atlas *atlas, uint64_t address, const char *dso_path,
-                             const char *name, uint64_t base)
+/* What is known of the code at an address. */
+struct code {
+	const char *dso;  /* NULL for the kernel itself */
+	const char *name; /* or NULL */
+	uint64_t base;    /* where its addresses count from; 0 if they cannot be told */
+	uint64_t start;   /* the addresses for which all this holds; both 0 for just the one */
+	uint64_t end;
+};
+
+static struct site add_site(struct atlas *atlas, uint64_t address, struct code code)
 {
-	const struct profile_file file = { .path = dso_path, .build_id = "", .kind = FILE_KERNEL };
-	const struct dso *dso = dso_path ? atlas_dso(atlas, &file) : atlas->dso;
-	struct function *function = atlas_function(atlas, dso, name ? name : PROFILE_UNKNOWN);
-
-	if (!function)
-		return &atlas->unknown;
-	function->traits = traits_of(function->name);
-
+	const struct profile_file file = { .path = code.dso, .build_id = "", .kind = FILE_KERNEL };
+	const struct dso *dso = code.dso ? atlas_dso(atlas, &file) : atlas->dso;
+	struct function *function = atlas_function(atlas, dso, code.name ?: PROFILE_UNKNOWN);
 	const struct span span = {
-		.to_address = -base,
-		.has_addresses = base != 0,
+		.start = code.end ? code.start : address,
+		.end = code.end ?: address + 1,
+		.to_address = -code.base,
+		.has_addresses = code.base != 0,
 		.rule = atlas->unknown.rule,
 		.function = function,
 	};
-	struct site *site = atlas_add_site(atlas, address, &span);
-	return site ? site : &atlas->unknown;
+	struct site site = atlas_unknown(atlas);
+
+	if (function && span.end > address && atlas_add_span(atlas, address, &span) == 0) {
+		function->traits = traits_of(function->name);
+		(void)atlas_find(atlas, address, &site);
+	}
+	return site;
 }
 
-static struct site *add_extra_site(struct kernel *kernel, uint64_t address)
+/* For an address outside the kernel's own text. */
+static struct code describe_extra(const struct kernel *kernel, uint64_t address)
 {
 	const struct kallsyms *kallsyms = &kernel->kallsyms;
-	struct atlas *atlas = kernel->extra_atlas;
 	size_t n_programs = count_programs_up_to(kernel, address);
 	const struct kernel_program *program =
 		n_programs > 0 ? &kernel->programs.items[n_programs - 1] : NULL;
 
+	if (program && address < program->end &&
+	    strncmp(program->name, "bpf_", strlen("bpf_")) != 0)
+		return (struct code){ .name = program->name };
 	if (program && address < program->end)
-		return add_site(atlas, address, strncmp(program->name, "bpf_", 4) ? NULL : "[bpf]",
-		                program->name,
-		                strncmp(program->name, "bpf_", 4) ? 0 : program->start);
+		return (struct code){ .dso = "[bpf]",
+			              .name = program->name,
+			              .base = program->start };
 
 	const struct kernel_symbol *symbol =
 		kernel->is_live ? kallsyms_find(kallsyms, address) : NULL;
@@ -230,15 +242,30 @@ static struct site *add_extra_site(struct kernel *kernel, uint64_t address)
 	if (symbol && strcmp(listed_in, "[bpf]") == 0 &&
 	    address - symbol->start < MAX_LISTED_PROGRAM_BYTES &&
 	    (!program || program->start < symbol->start))
-		return add_site(atlas, address, listed_in, name, symbol->start);
+		return (struct code){ .dso = listed_in, .name = name, .base = symbol->start };
 	if (module)
-		return add_site(atlas, address, module->name,
-		                strcmp(listed_in, module->name) == 0 ? name : NULL, module->start);
+		return (struct code){ .dso = module->name,
+			              .name = strcmp(listed_in, module->name) == 0 ? name : NULL,
+			              .base = module->start };
 	/* The idle task's stack begins in code that is freed after boot, and lies after _etext. */
-	if (symbol && !*listed_in && symbol + 1 < kallsyms->symbols.items + kallsyms->symbols.n &&
-	    symbol[1].module == 0)
-		return add_site(atlas, address, NULL, name, kallsyms->text_start);
-	return add_site(atlas, address, NULL, NULL, 0);
+	if (symbol && !*listed_in && kallsyms_end(kallsyms, symbol) && symbol[1].module == 0)
+		return (struct code){ .name = name, .base = kallsyms->text_start };
+	return (struct code){ 0 };
+}
+
+static struct code describe_own(const struct kernel *kernel, uint64_t address)
+{
+	const struct kallsyms *kallsyms = &kernel->kallsyms;
+	const struct kernel_symbol *symbol = kallsyms_find(kallsyms, address + kernel->shift);
+	struct code code = { .base = kallsyms->text_start - kernel->shift };
+
+	if (symbol)
+		code.name = kallsyms_text(kallsyms, symbol->name);
+	if (symbol && kallsyms_end(kallsyms, symbol)) {
+		code.start = symbol->start - kernel->shift;
+		code.end = MIN(kallsyms_end(kallsyms, symbol), kallsyms->text_end) - kernel->shift;
+	}
+	return code;
 }
 
 /* No record tells of modules, so look whether they have changed, while they are being sampled. */
@@ -253,28 +280,25 @@ static void check_modules(struct kernel *kernel, uint64_t time_ns)
 	forget_extra(kernel);
 }
 
-struct site *kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns)
+struct site kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns)
 {
 	const struct kallsyms *kallsyms = &kernel->kallsyms;
-	struct site *site = atlas_site(kernel->atlas, address);
 	uint64_t running = address + kernel->shift;
+	struct site site;
 
-	if (site)
+	if (atlas_find(kernel->atlas, address, &site))
 		return site;
-	if (running >= kallsyms->text_start && running < kallsyms->text_end) {
-		const struct kernel_symbol *symbol = kallsyms_find(kallsyms, running);
-
-		return add_site(kernel->atlas, address, NULL,
-		                symbol ? kallsyms_text(kallsyms, symbol->name) : NULL,
-		                kallsyms->text_start - kernel->shift);
-	}
+	if (running >= kallsyms->text_start && running < kallsyms->text_end)
+		return add_site(kernel->atlas, address, describe_own(kernel, address));
 	if (!kernel_has_symbols(kernel) && address >= kernel->recorded_start &&
 	    address < kernel->recorded_end)
-		return add_site(kernel->atlas, address, NULL, NULL, kernel->recorded_start);
+		return add_site(kernel->atlas, address,
+		                (struct code){ .base = kernel->recorded_start });
 
 	check_modules(kernel, time_ns);
-	site = atlas_site(kernel->extra_atlas, address);
-	return site ? site : add_extra_site(kernel, address);
+	if (atlas_find(kernel->extra_atlas, address, &site))
+		return site;
+	return add_site(kernel->extra_atlas, address, describe_extra(kernel, address));
 }
 
 void kernel_tidy(struct kernel *kernel, size_t budget_bytes)

@@ -51,7 +51,6 @@ static inline bool kernel_has_symbols(const struct kernel *kernel)
 /* Follows RECORD_KSYMBOL, and a recording's RECORD_MMAP of the kernel. */
 void kernel_track(struct kernel *kernel, const struct record *record);
 
-/* Never NULL. */
-struct site *kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns);
+struct site kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns);
 
 void kernel_tidy(struct kernel *kernel, size_t budget_bytes);

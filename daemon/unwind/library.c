@@ -171,7 +171,8 @@ static enum stack_state search(struct shelf *shelf, const struct seeker *seeker,
 }
 
 /* The spot that names the file and nothing else, or an awaited one if there is no cause. */
-static struct spot blank_spot(struct shelf *shelf, struct image *image, enum stack_state cause)
+static struct spot blank_spot(struct shelf *shelf, struct image *image, uint64_t offset,
+                              enum stack_state cause)
 {
 	bool is_gone = cause == STACK_FILE_GONE;
 	struct atlas **blank = &shelf->blanks[is_gone];
@@ -179,12 +180,21 @@ static struct spot blank_spot(struct shelf *shelf, struct image *image, enum sta
 	if (cause == STACK_NONE)
 		return (struct spot){ 0 };
 	if (image && image->atlas)
-		return (struct spot){ &image->atlas->unknown, cause };
+		return spot_unknown(image->atlas, cause);
 	if (!*blank)
 		*blank = atlas_new(&(struct profile_file){ .path = shelf->file->path,
 		                                           .build_id = shelf->file->build_id,
 		                                           .is_gone = is_gone });
-	return (struct spot){ *blank ? &(*blank)->unknown : NULL, cause };
+
+	/* Offsets are all that tells the code of a gone file apart, as in another machine's
+	 * recording. */
+	struct spot spot = spot_unknown(*blank, cause);
+	if (*blank && is_gone) {
+		(*blank)->unknown.has_addresses = true;
+		spot.site.offset = offset;
+		spot.site.key += offset;
+	}
+	return spot;
 }
 
 /* The atlas has no answer yet. Returns STACK_NONE if one is on its way, or else why not. */
@@ -221,15 +231,15 @@ struct spot library_find(struct library *library, const struct seeker *seeker,
 	       (mapping->time_ns > image->checked_ns || seeker->time_ns < image->valid_since_ns))
 		image = image->older;
 	if (!image && shelf->images && mapping->time_ns <= shelf->images->checked_ns)
-		return blank_spot(shelf, NULL, STACK_FILE_GONE);
+		return blank_spot(shelf, NULL, offset, STACK_FILE_GONE);
 	if (!image)
-		return blank_spot(shelf, NULL, search(shelf, seeker, mapping, false));
+		return blank_spot(shelf, NULL, offset, search(shelf, seeker, mapping, false));
 
 	image->used_ns = seeker->time_ns;
-	struct site *site = image->atlas ? atlas_site(image->atlas, offset) : NULL;
-	if (site)
-		return (struct spot){ .site = site };
-	return blank_spot(shelf, image, ask_image(shelf, image, seeker, mapping, offset));
+	struct spot spot = { .atlas = image->atlas };
+	if (spot.atlas && (spot.rule = atlas_find(spot.atlas, offset, &spot.site)))
+		return spot;
+	return blank_spot(shelf, image, offset, ask_image(shelf, image, seeker, mapping, offset));
 }
 
 static bool shelf_is_busy(const struct shelf *shelf)
@@ -271,7 +281,7 @@ static void shelf_tidy(struct shelf *shelf, uint64_t now_ns, size_t budget_bytes
 		size_t size_bytes = image->atlas ? atlas_size_bytes(image->atlas) : 0;
 		if (usage->size_bytes + size_bytes <= budget_bytes)
 			usage->size_bytes += size_bytes;
-		else if (image->atlas && image->atlas->n_sites > 0)
+		else if (image->atlas && image->atlas->n_spans > 0)
 			image_forget(agents, image);
 	}
 }

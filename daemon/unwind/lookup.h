@@ -20,11 +20,21 @@ struct seeker {
  * there is one, says no more than which file it is. With neither, the answer has been asked for.
  */
 struct spot {
-	struct site *site;
+	struct site site;
+	const struct rule *rule; /* with a site */
 	enum stack_state cause;
+	struct atlas *atlas; /* NULL, or where the rest of the mapping can be looked up, for now */
 };
 
-static inline bool spot_is_awaited(struct spot spot)
+static inline bool spot_is_awaited(const struct spot *spot)
 {
-	return !spot.site && spot.cause == STACK_NONE;
+	return !spot->site.span && spot->cause == STACK_NONE;
+}
+
+/* Says only whose atlas it is, which may be NULL. */
+static inline struct spot spot_unknown(const struct atlas *atlas, enum stack_state cause)
+{
+	if (!atlas)
+		return (struct spot){ .cause = cause ?: STACK_QUEUE_FULL };
+	return (struct spot){ atlas_unknown(atlas), atlas->unknown.rule, cause, NULL };
 }

@@ -14,15 +14,19 @@
 #define MAX_WAIT_NS (8 * NS_PER_SEC)
 #define MAX_REPLAY_WAIT_NS (120 * NS_PER_SEC)
 
-/* A round begins when a child has answered all; if one file keeps it long, after this time. */
-#define ROUND_NS (50 * NS_PER_MS)
+/*
+ * A round begins when a child has answered all, and after a drain if it has answered some. This
+ * timer is for when neither happens. It is later than the next drain, so setting it costs nothing.
+ */
+#define ROUND_NS (400 * NS_PER_MS)
+
+#define MAX_SPARE_JOBS 256
 
 struct unwinder {
 	struct agents agents;
 	struct sources sources;
 	struct unwinder_options options;
 	bool sees_all_pids;
-	sd_event_source *round;
 	sd_event_source *timer;
 	uint64_t n_rounds;
 	bool has_news;
@@ -30,8 +34,9 @@ struct unwinder {
 	struct job *waiting; /* oldest first */
 	size_t n_waiting;
 	size_t kept_bytes;
-	struct job *spare;  /* for the next sample */
-	struct job *second; /* takes its place if that one has to wait; NULL without memory */
+	struct job *current; /* for the next sample */
+	struct job *spares;
+	size_t n_spares;
 };
 
 static void deliver(struct job *job)
@@ -47,10 +52,12 @@ static void deliver_waiting(struct unwinder *unwinder, struct job *job)
 	unwinder->kept_bytes -= job->kept_bytes;
 	job->client->n_waiting--;
 	deliver(job);
-	if (unwinder->second)
+	if (unwinder->n_spares == MAX_SPARE_JOBS) {
 		job_free(job);
-	else
-		unwinder->second = job;
+		return;
+	}
+	LL_PREPEND(unwinder->spares, job);
+	unwinder->n_spares++;
 }
 
 static void retry_waiting(struct unwinder *unwinder, uint64_t now_ns)
@@ -70,48 +77,43 @@ static void retry_waiting(struct unwinder *unwinder, uint64_t now_ns)
 	}
 }
 
-static int on_round(sd_event_source *source, void *userdata)
+static void send_questions(struct unwinder *unwinder, uint64_t next_round_ns)
 {
-	struct unwinder *unwinder = userdata;
-	uint64_t now_ns = clock_now();
-
-	if (unwinder->waiting && unwinder->sources.origins.arrived.n > 0)
-		unwinder->options.wants_drain(unwinder->options.context);
-	if (unwinder->has_news || (unwinder->waiting && now_ns >= unwinder->waiting->deadline_ns))
-		retry_waiting(unwinder, now_ns);
-	unwinder->has_news = false;
 	images_ask(&unwinder->agents);
-
-	(void)sd_event_source_set_time(unwinder->timer, (now_ns + ROUND_NS) / NS_PER_US);
+	worker_send(unwinder->agents.finder);
+	worker_send(unwinder->agents.resolver);
+	(void)sd_event_source_set_time(unwinder->timer, next_round_ns / NS_PER_US);
 	(void)sd_event_source_set_enabled(unwinder->timer,
 	                                  unwinder->waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+static void run_round(struct unwinder *unwinder)
+{
+	if (unwinder->waiting && unwinder->sources.origins.arrived.n > 0)
+		unwinder->options.wants_drain(unwinder->options.context);
+
+	uint64_t now_ns = clock_now();
+	unwinder->has_news = false;
+	retry_waiting(unwinder, now_ns);
+	send_questions(unwinder, now_ns + ROUND_NS);
 	unwinder->options.progressed(unwinder->options.context);
-	return 0;
 }
 
 static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
 {
-	struct unwinder *unwinder = userdata;
-
-	/* A question that could not even be sent is asked again. */
-	unwinder->has_news |= worker_is_idle(unwinder->agents.finder) &&
-	                      worker_is_idle(unwinder->agents.resolver);
-	return on_round(unwinder->round, unwinder);
-}
-
-static void begin_round(struct unwinder *unwinder)
-{
-	if (unwinder->waiting || unwinder->agents.wanting)
-		(void)sd_event_source_set_enabled(unwinder->round, SD_EVENT_ONESHOT);
+	run_round(userdata);
+	return 0;
 }
 
 static void on_settled(struct agents *agents, const struct worker *worker)
 {
 	struct unwinder *unwinder = CONTAINER_OF(agents, struct unwinder, agents);
 
-	unwinder->has_news = true;
-	if (worker_is_idle(worker))
-		begin_round(unwinder);
+	unwinder->has_news = unwinder->waiting;
+	if (unwinder->waiting && worker_is_idle(worker))
+		run_round(unwinder);
+	else
+		worker_send(worker == agents->finder ? agents->resolver : agents->finder);
 }
 
 static bool is_in_first_pid_namespace(void)
@@ -151,8 +153,8 @@ int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct 
 	unwinder->options = *options;
 	unwinder->agents = (struct agents){ .mailbox_fds = { -1, -1 }, .settled = on_settled };
 	unwinder->sees_all_pids = is_in_first_pid_namespace();
-	unwinder->spare = job_new();
-	if (!unwinder->spare)
+	unwinder->current = job_new();
+	if (!unwinder->current)
 		return error_no_memory(err);
 
 	int r = agents_init(&unwinder->agents, loop, err);
@@ -161,10 +163,8 @@ int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct 
 	if (r < 0)
 		return r;
 
-	r = sd_event_add_defer(loop, &unwinder->round, on_round, unwinder);
-	if (r >= 0)
-		r = sd_event_add_time(loop, &unwinder->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000,
-		                      on_timer, unwinder);
+	r = sd_event_add_time(loop, &unwinder->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer,
+	                      unwinder);
 	if (r < 0)
 		return error_system(err, r, "cannot set up the unwinder");
 	*ret = TAKE_PTR(unwinder);
@@ -173,12 +173,14 @@ int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct 
 
 void unwinder_free(struct unwinder *unwinder)
 {
+	struct job *job, *next;
+
 	if (!unwinder)
 		return;
-	sd_event_source_disable_unref(unwinder->round);
 	sd_event_source_disable_unref(unwinder->timer);
-	job_free(unwinder->spare);
-	job_free(unwinder->second);
+	job_free(unwinder->current);
+	LL_FOREACH_SAFE(unwinder->spares, job, next)
+		job_free(job);
 
 	agents_dismiss(&unwinder->agents);
 	origins_deinit(&unwinder->sources.origins);
@@ -206,7 +208,15 @@ void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns)
 	unwinder->has_news |= origins->arrived.n > 0;
 	origins_confirm(origins, until_ns);
 	tasks_expire(unwinder->options.tasks, until_ns);
-	begin_round(unwinder);
+	if (!unwinder->waiting)
+		return;
+
+	/* A round calls back, which is not for a drain to do. */
+	uint64_t now_ns = clock_now();
+	bool is_stuck = !unwinder->agents.wanting && worker_is_idle(unwinder->agents.finder) &&
+	                worker_is_idle(unwinder->agents.resolver);
+	bool is_due = unwinder->has_news || is_stuck || now_ns >= unwinder->waiting->deadline_ns;
+	send_questions(unwinder, is_due ? 0 : now_ns + ROUND_NS);
 }
 
 bool unwinder_explain_pid_zero(struct unwinder *unwinder, const struct record *record,
@@ -237,14 +247,16 @@ static void enqueue(struct unwinder *unwinder, struct job *job)
 	unwinder->n_waiting++;
 	unwinder->kept_bytes += job->kept_bytes;
 	job->client->n_waiting++;
-	unwinder->spare = TAKE_PTR(unwinder->second);
+	unwinder->current = unwinder->spares;
+	unwinder->spares = unwinder->spares->next;
+	unwinder->n_spares--;
 }
 
 void unwinder_submit(struct unwinder *unwinder, struct unwind_client *client,
                      const struct record *record, const struct task *task)
 {
 	struct sources *sources = &unwinder->sources;
-	struct job *job = unwinder->spare;
+	struct job *job = unwinder->current;
 
 	job->number = unwinder->agents.n_samples++;
 	job_begin(job, sources, client, record, task);
@@ -253,14 +265,15 @@ void unwinder_submit(struct unwinder *unwinder, struct unwind_client *client,
 		return;
 	}
 
-	if (!unwinder->second && unwinder->n_waiting < MAX_WAITING)
-		unwinder->second = job_new();
+	if (!unwinder->spares && unwinder->n_waiting < MAX_WAITING &&
+	    (unwinder->spares = job_new()))
+		unwinder->n_spares++;
 	/* Without room, the oldest gives up its place, which keeps the order. */
-	if (unwinder->waiting && (!unwinder->second || unwinder->n_waiting >= MAX_WAITING)) {
+	if (unwinder->waiting && (!unwinder->spares || unwinder->n_waiting >= MAX_WAITING)) {
 		(void)job_advance(unwinder->waiting, sources, STACK_QUEUE_FULL);
 		deliver_waiting(unwinder, unwinder->waiting);
 	}
-	if (unwinder->second) {
+	if (unwinder->spares) {
 		enqueue(unwinder, job);
 	} else {
 		(void)job_advance(job, sources, STACK_QUEUE_FULL);

@@ -8,8 +8,8 @@
 
 struct unwound_branch {
 	struct perf_branch_entry entry;
-	struct site *from;
-	struct site *to;
+	struct site from;
+	struct site to;
 };
 
 /* Valid only while it is being delivered. */
@@ -22,7 +22,7 @@ struct unwound {
 	char thread_name[TASK_NAME_BYTES];
 	struct persona *persona;
 	enum stack_state state;
-	struct site *const *sites; /* leaf first; there is at least one */
+	const struct site *sites; /* leaf first; there is at least one */
 	size_t n_sites;
 	const struct unwound_branch *branches;
 	size_t n_branches;

@@ -158,7 +158,8 @@ static enum stack_state arrive(struct walk *walk, uint64_t pc, bool is_interrupt
 	return walk->came_by_frame_pointer ? STACK_NO_RULE : STACK_BAD_FRAME;
 }
 
-static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
+static __attribute__((noinline)) enum stack_state follow_rule(struct walk *walk,
+                                                              const struct rule *rule)
 {
 	const struct arch *arch = walk->arch;
 	const struct rule_op *ops = rule_ops(rule) + rule->steps[0].n_ops;
@@ -205,6 +206,40 @@ static enum stack_state follow_rule(struct walk *walk, const struct rule *rule)
 	return arrive(walk, pc, is_signal);
 }
 
+/*
+ * Nearly every frame is like this: the CFA is a register plus a number, all that is saved lies in
+ * the copy, and no step depends on another. Returns false, and changes nothing, for any other.
+ */
+static inline bool follow_plain_rule(struct walk *walk, const struct rule *rule)
+{
+	const struct rule_step *steps = rule->steps, *end = steps + rule->n_steps;
+	uint64_t cfa, saved = 0;
+
+	if (rule->flags || steps->kind != STEP_REGISTER_PLUS || walk->arch->word_bytes != 8 ||
+	    walk->stack.size_bytes < 8 || !walk_register(walk, steps->base, &cfa))
+		return false;
+	cfa += (uint64_t)(int64_t)steps->offset;
+
+	uint64_t within = cfa - walk->stack.base, last = walk->stack.size_bytes - 8;
+	for (const struct rule_step *step = steps + 1; step < end; step++) {
+		if (step->kind != STEP_SAVED_AT_CFA ||
+		    within + (uint64_t)(int64_t)step->offset > last)
+			return false;
+		saved |= BIT(step->target);
+	}
+	if (!(saved & BIT(rule->return_register)) ||
+	    cfa == walk->registers[walk->arch->stack_pointer])
+		return false;
+
+	walk->registers[walk->arch->stack_pointer] = cfa;
+	walk->known |= saved | BIT(walk->arch->stack_pointer);
+	for (const struct rule_step *step = steps + 1; step < end; step++)
+		memcpy(&walk->registers[step->target],
+		       walk->stack.bytes + (within + (uint64_t)(int64_t)step->offset), 8);
+	walk->came_by_frame_pointer = false;
+	return true;
+}
+
 static enum stack_state follow_frame_pointer(struct walk *walk)
 {
 	const struct arch *arch = walk->arch;
@@ -233,6 +268,8 @@ enum stack_state walk_step(struct walk *walk, const struct rule *rule)
 	walk->missed = 0;
 	switch (rule->kind) {
 	case RULE_STEPS:
+		if (follow_plain_rule(walk, rule))
+			return arrive(walk, walk->registers[rule->return_register], false);
 		return follow_rule(walk, rule);
 	case RULE_NONE:
 		return follow_frame_pointer(walk);

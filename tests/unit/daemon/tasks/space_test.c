@@ -20,7 +20,7 @@ static void map(struct space **space, struct files *files, uint64_t page, uint64
 
 static const char *path_at(const struct space *space, uint64_t page)
 {
-	const struct mapping *mapping = space_find(space, page * PAGE);
+	const struct mapping *mapping = space_find(space, page * PAGE, NULL);
 
 	return mapping ? mapping->file->path : "nothing";
 }
@@ -57,7 +57,7 @@ static void test_random_mappings_agree_with_a_page_table(void **state)
 			pages[first + j].offset = j * PAGE;
 		}
 		for (uint64_t page = 0; page < N_PAGES; page++) {
-			const struct mapping *found = space_find(space, page * PAGE);
+			const struct mapping *found = space_find(space, page * PAGE, NULL);
 
 			assert_string_equal(path_at(space, page),
 			                    pages[page].path ? pages[page].path : "nothing");

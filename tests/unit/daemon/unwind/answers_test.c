@@ -36,16 +36,37 @@ static int keep(struct atlas *atlas, const struct packet *packet, size_t size_by
 	return answers_keep(atlas, offsets, 3, cursor_make(packet, size_bytes), 1);
 }
 
+static struct site site_at(struct atlas *atlas, uint64_t offset)
+{
+	struct site site = atlas_unknown(atlas);
+	const struct rule *rule = atlas_find(atlas, offset, &site);
+
+	assert_true(!rule || rule == site.span->rule);
+	return site;
+}
+
+static const char *name_at(struct atlas *atlas, uint64_t offset)
+{
+	return site_at(atlas, offset).span->function->name;
+}
+
+static uint64_t address_at(struct atlas *atlas, uint64_t offset)
+{
+	struct site site = site_at(atlas, offset);
+
+	return site_address(&site);
+}
+
 static void test_an_answer_serves_its_whole_range_and_no_more(void **state)
 {
 	CLEANUP(atlas_free) struct atlas *atlas = new_atlas(FILE_USER);
 
 	assert_int_equal(keep(atlas, &named, sizeof(named)), 0);
-	assert_string_equal(atlas_site(atlas, 0x17f)->function->name, "main");
-	assert_int_equal(atlas_site(atlas, 0x17f)->address, 0x40017f);
-	assert_int_equal(atlas_site(atlas, 0x100)->rule->kind, RULE_ROOT);
-	assert_null(atlas_site(atlas, 0x180));
-	assert_null(atlas_site(atlas, 0x900));
+	assert_string_equal(name_at(atlas, 0x17f), "main");
+	assert_int_equal(address_at(atlas, 0x17f), 0x40017f);
+	assert_int_equal(site_at(atlas, 0x100).span->rule->kind, RULE_ROOT);
+	assert_string_equal(name_at(atlas, 0x180), PROFILE_UNKNOWN);
+	assert_string_equal(name_at(atlas, 0x900), PROFILE_UNKNOWN);
 }
 
 static void test_a_function_without_a_symbol_is_named_by_its_start(void **state)
@@ -55,7 +76,7 @@ static void test_a_function_without_a_symbol_is_named_by_its_start(void **state)
 
 	nameless.answer.name_bytes = nameless.name[0] = 0;
 	assert_int_equal(keep(atlas, &nameless, sizeof(nameless)), 0);
-	assert_string_equal(atlas_site(atlas, 0x110)->function->name, "tool+0x400100");
+	assert_string_equal(name_at(atlas, 0x110), "tool+0x400100");
 }
 
 static void test_generated_code_does_not_tell_where_it_lies(void **state)
@@ -63,7 +84,7 @@ static void test_generated_code_does_not_tell_where_it_lies(void **state)
 	CLEANUP(atlas_free) struct atlas *atlas = new_atlas(FILE_GENERATED);
 
 	assert_int_equal(keep(atlas, &named, sizeof(named)), 0);
-	assert_int_equal(atlas_site(atlas, 0x110)->address, 0x10);
+	assert_int_equal(address_at(atlas, 0x110), 0x10);
 }
 
 static void test_nonsense_is_refused(void **state)
@@ -79,7 +100,7 @@ static void test_nonsense_is_refused(void **state)
 	assert_int_equal(keep(atlas, &unruly, sizeof(named)), -EPROTO);
 	for (size_t size_bytes = 0; size_bytes < sizeof(named); size_bytes++)
 		assert_int_equal(keep(atlas, &named, size_bytes), -EPROTO);
-	assert_null(atlas_site(atlas, 0x110));
+	assert_string_equal(name_at(atlas, 0x110), PROFILE_UNKNOWN);
 }
 
 static void test_build_ids_agree_through_perfs_padding_only(void **state)
