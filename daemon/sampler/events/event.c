@@ -80,6 +80,7 @@ struct perf_event_attr event_attr(const struct event *event, const struct event_
 	attr.disabled = true;
 	attr.exclude_user = event->in_kernel && !event->in_user;
 	attr.exclude_kernel = event->in_user && !event->in_kernel;
+	attr.exclude_callchain_kernel = attr.exclude_kernel; /* which takes the same privilege */
 	attr.exclude_hv = event->in_user != event->in_kernel;
 	attr.exclude_guest = event->excludes_guests;
 	attr.precise_ip = event->precision & 3;

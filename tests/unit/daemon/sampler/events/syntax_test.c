@@ -16,7 +16,7 @@
 #define WATCH(address, length, access) \
 	.type = PERF_TYPE_BREAKPOINT, .bp_addr = (address), .bp_len = (length), \
 	.bp_type = HW_BREAKPOINT_##access
-#define USER .exclude_kernel = true, .exclude_hv = true
+#define USER .exclude_kernel = true, .exclude_callchain_kernel = true, .exclude_hv = true
 #define KERNEL .exclude_user = true, .exclude_hv = true
 #define FREQUENCY(value) .freq = true, .sample_freq = (value), .sample_type = PERF_SAMPLE_PERIOD
 #define EACH .sample_period = 1, .sample_type = PERF_SAMPLE_PERIOD
