@@ -137,13 +137,9 @@ static void add_count(json_object *parent, const struct event *event, const stru
 
 static void describe_event(json_object *object, const struct event *event)
 {
-	static const char *const statuses[] = { [EVENT_OK] = "ok",
-		                                [EVENT_FALLBACK] = "fallback",
-		                                [EVENT_UNSUPPORTED] = "unsupported" };
-
 	json_add_text(object, "name", event->name);
 	json_add_text(object, "requested", event->requested);
-	json_add_text(object, "status", statuses[event->status]);
+	json_add_text(object, "status", event_status_name(event->status));
 	if (*event->reason)
 		json_add_text(object, "reason", event->reason);
 	json_add_text(object, "value_unit", event_is_clock(event) ? "nanoseconds" : "count");

@@ -351,12 +351,7 @@ void counters_disable(struct counters *counters, struct warnings *warnings)
 void counters_tally(struct counters *counters, struct profile_tally tallies[])
 {
 	ARRAY_FOREACH(counter, &counters->each) {
-		struct profile_tally *tally = &tallies[counter->index];
-
-		tally->n_lost += counter->tally.n_lost;
-		tally->n_throttled += counter->tally.n_throttled;
-		tally->enabled_ns += counter->tally.enabled_ns;
-		tally->running_ns += counter->tally.running_ns;
+		profile_tally_add(&tallies[counter->index], &counter->tally);
 		counter->tally = (struct profile_tally){ 0 };
 	}
 	if (counters->probes)

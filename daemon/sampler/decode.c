@@ -2,11 +2,11 @@
 #include "daemon/sampler/decode.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "common/cursor.h"
 #include "common/macro.h"
+#include "common/text.h"
 
 /* Newer than the oldest headers that profd builds with. */
 #define BRANCH_COUNTERS (UINT64_C(1) << 19)
@@ -274,8 +274,7 @@ static const char *read_build_id(struct decoder *decoder, struct cursor *body)
 	const uint8_t *bytes = cursor_take(body, DECODE_MAX_BUILD_ID_BYTES);
 	if (!bytes || size == 0 || size > DECODE_MAX_BUILD_ID_BYTES)
 		return NULL;
-	for (size_t i = 0; i < size; i++)
-		(void)snprintf(decoder->build_id + 2 * i, 3, "%02x", bytes[i]);
+	text_hex(bytes, size, decoder->build_id);
 	return decoder->build_id;
 }
 

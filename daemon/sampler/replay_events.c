@@ -4,43 +4,15 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "daemon/sampler/events/generic.h"
 #include "daemon/sampler/replay_header.h"
 
 #define NAME_BYTES 256
 
-static const char *generic_name(const struct perf_event_attr *attr)
-{
-	static const char *const hardware[] = {
-		"cycles",
-		"instructions",
-		"cache-references",
-		"cache-misses",
-		"branches",
-		"branch-misses",
-		"bus-cycles",
-		"stalled-cycles-frontend",
-		"stalled-cycles-backend",
-		"ref-cycles",
-	};
-	static const char *const software[] = {
-		"cpu-clock",        "task-clock",       "page-faults",
-		"context-switches", "cpu-migrations",   "minor-faults",
-		"major-faults",     "alignment-faults", "emulation-faults",
-	};
-	/* On a hybrid CPU, the upper half says which PMU it is. */
-	uint32_t config = (uint32_t)attr->config;
-
-	if (attr->type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware))
-		return hardware[config];
-	if (attr->type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
-		return software[config];
-	return NULL;
-}
-
 /* Older pipes, and files that perf did not finish, have no names. */
 static void derive_name(const struct perf_event_attr *attr, char ret[static NAME_BYTES])
 {
-	const char *generic = generic_name(attr);
+	const char *generic = generic_name(attr->type, attr->config);
 	const char *level = attr->exclude_kernel ? "u" : attr->exclude_user ? "k" : "";
 	int length;
 

@@ -188,6 +188,15 @@ bool generic_resolve(struct machine *machine, const char *name, const struct pmu
 	return false;
 }
 
+const char *generic_name(uint32_t type, uint64_t config)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(named_events); i++)
+		if (named_events[i].type == type &&
+		    named_events[i].config == (config & PERF_HW_EVENT_MASK))
+			return named_events[i].name;
+	return NULL;
+}
+
 static void visit_cache(struct cache_event event, const struct event_visitor *visitor)
 {
 	char name[EVENT_MAX_TEXT_BYTES], description[128];

@@ -13,4 +13,7 @@
 bool generic_resolve(struct machine *machine, const char *name, const struct pmu *only,
                      struct event *event);
 
+/* The name of a hardware or software event, or NULL. */
+const char *generic_name(uint32_t type, uint64_t config);
+
 void generic_visit(const struct event_visitor *visitor);
