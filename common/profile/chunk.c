@@ -7,6 +7,9 @@
 /* Several times what the largest tables need. */
 #define MAX_MESSAGE_MEMORY_BYTES (32 * MIB)
 
+/* Rows are numbers with few repeats, which a harder search does not make smaller. */
+#define ROWS_ZSTD_LEVEL 1
+
 /* Little-endian. The magic, the version and the last checksum stay put in all later versions. */
 struct envelope {
 	char magic[CHUNK_MAGIC_BYTES];
@@ -72,7 +75,7 @@ int chunk_encode(const struct chunk *chunk, const ProtobufCMessage *dictionaries
 		r = append_part(dictionaries, zstd_level, output);
 	size_t middle = output->n;
 	if (r == 0)
-		r = append_part(rows, zstd_level, output);
+		r = append_part(rows, ROWS_ZSTD_LEVEL, output);
 	if (r < 0) {
 		output->n = start;
 		return r;

@@ -36,7 +36,10 @@ struct chunk {
 	const uint8_t *body; /* the two parts */
 };
 
-/* Appends a whole chunk or nothing. Of `chunk` it takes the segment, sequence and extent. */
+/*
+ * Appends a whole chunk or nothing. Of `chunk` it takes the segment, sequence and extent. The level
+ * is that of the dictionaries.
+ */
 int chunk_encode(const struct chunk *chunk, const ProtobufCMessage *dictionaries,
                  const ProtobufCMessage *rows, int zstd_level, struct buffer *output);
 

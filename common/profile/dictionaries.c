@@ -157,12 +157,13 @@ static int add_functions(struct dictionaries *dictionaries, const Profd__Functio
 static int add_frames(struct profile_segment *segment, const Profd__Frames *table)
 {
 	int r = PREPARE_TABLE(&segment->frames, table, SEGMENT_MAX_IDS, unknown_frame);
-	uint64_t function = 0;
+	uint64_t function = 0, address = 0;
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
 		function += COLUMNS_CELL(table, function, i);
+		address += COLUMNS_CELL(table, address, i);
 		segment->frames.items[segment->frames.n++] = (struct profile_frame){
-			.address = COLUMNS_CELL(table, address, i),
+			.address = address,
 			.function = DICTIONARY_ID(segment->functions, function),
 		};
 	}
@@ -172,6 +173,7 @@ static int add_frames(struct profile_segment *segment, const Profd__Frames *tabl
 static int add_paths(struct dictionaries *dictionaries, const Profd__Paths *table)
 {
 	struct profile_segment *segment = &dictionaries->segment;
+	uint64_t frame = 0;
 
 	dictionaries->has_damaged_paths |= table->first_id > segment->paths.n;
 
@@ -187,7 +189,8 @@ static int add_paths(struct dictionaries *dictionaries, const Profd__Paths *tabl
 			path.parent = (uint32_t)parent;
 			path.depth++;
 		}
-		path.frame = DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, frame, i));
+		frame += COLUMNS_CELL(table, frame, i);
+		path.frame = DICTIONARY_ID(segment->frames, frame);
 		segment->paths.items[segment->paths.n++] = path;
 		dictionaries->has_damaged_paths |= path.is_damaged;
 	}

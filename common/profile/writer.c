@@ -132,7 +132,7 @@ int profile_writer_new(const struct profile_header *header, int64_t wall_offset_
 	if (!writer)
 		return error_no_memory(err);
 
-	writer->zstd_level = effort == PROFILE_FAST ? 1 : 9;
+	writer->zstd_level = effort == PROFILE_FAST ? 6 : 12;
 	int r = set_header(writer, header, wall_offset_ns, err);
 	if (r == 0)
 		r = profile_writer_restart(writer, NULL, wall_offset_ns, err);

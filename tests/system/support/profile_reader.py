@@ -24,8 +24,8 @@ Row = dict[str, Any]
 DICTIONARIES = {
     4: ("files", "path build_id kind is_gone"),
     5: ("functions", "file +name"),
-    6: ("frames", "+function address"),
-    7: ("paths", "parent_distance frame"),
+    6: ("frames", "+function +address"),
+    7: ("paths", "parent_distance +frame"),
     8: ("processes", "+pid +start_ns comm exe cgroup unit container pod"),
     9: ("threads", "+process +tid name"),
 }
