@@ -6,6 +6,7 @@
 #include <stdio_ext.h>
 #include <sys/stat.h>
 
+#include "client/pager.h"
 #include "common/io.h"
 
 #define FILE_OPTION \
@@ -25,10 +26,17 @@ const struct option_spec output_table_options[] = {
 	{ 0 },
 };
 
+const struct option_spec output_pager_options[] = {
+	{ "no-pager", 0, NULL, "Do not show a long table in $PAGER", option_flag,
+	  offsetof(struct output_settings, no_pager) },
+	{ 0 },
+};
+
 uint64_t output_limit(const struct output_settings *settings, const struct output *output,
                       uint64_t terminal_rows)
 {
-	if (settings->limit == OUTPUT_DEFAULT_LIMIT && output->is_terminal && !settings->json)
+	if (settings->limit == OUTPUT_DEFAULT_LIMIT && output->is_terminal && !output->is_paged &&
+	    !settings->json)
 		return terminal_rows;
 	return settings->limit ?: UINT64_MAX;
 }
@@ -132,7 +140,8 @@ static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
 	struct output *output = cookie;
 
 	if (output->failure == 0)
-		output->failure = io_write_all(output->fd, bytes, size);
+		output->failure = output->is_paged ? buffer_append(&output->held, bytes, size)
+		                                   : io_write_all(output->fd, bytes, size);
 	return output->failure < 0 ? 0 : (ssize_t)size;
 }
 
@@ -151,6 +160,7 @@ int output_open(struct output *output, const char *path, enum output_kind kind, 
 		return error_set(err, -ENOTTY,
 		                 "binary data is not written to a terminal: use -o FILE or a pipe");
 
+	output->is_paged = kind == OUTPUT_PAGED && !path && pager_is_available();
 	output->file = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_bytes });
 	if (!output->file)
 		return error_no_memory(err);
@@ -181,6 +191,8 @@ static int output_close(struct output *output)
 int output_commit(struct output *output, struct error *err)
 {
 	(void)fflush(output->file);
+	if (output->is_paged && output->failure == 0)
+		output->failure = pager_show(output->held.items, output->held.n);
 
 	/* Or else a power cut could leave neither the old contents nor the new. */
 	bool replaces = output->temporary_path && access(output->path, F_OK) == 0;
@@ -208,5 +220,6 @@ void output_deinit(struct output *output)
 	}
 	free(output->temporary_path);
 	free(output->path);
+	array_deinit(&output->held);
 	*output = (struct output){ 0 };
 }

@@ -19,6 +19,8 @@ struct output {
 	int fd;     /* or write here instead */
 	bool is_terminal;
 	const char *name;
+	bool is_paged;
+	struct buffer held; /* for the pager */
 	int failure;
 	char *path;
 	char *temporary_path;
@@ -26,6 +28,7 @@ struct output {
 
 enum output_kind {
 	OUTPUT_TEXT,
+	OUTPUT_PAGED,  /* text that a person at a terminal reads in a pager, if it is long */
 	OUTPUT_BINARY, /* refused if it would reach a terminal */
 };
 
@@ -41,16 +44,24 @@ int output_json(struct output *output, json_object *root, struct error *err);
 struct output_settings {
 	const char *path;
 	bool json;
+	bool no_pager;
 	uint64_t limit; /* 0 for none; left as it was if the option is absent */
 };
 
 /* A command starts with this limit if the default depends on where its table goes. */
 #define OUTPUT_DEFAULT_LIMIT UINT64_MAX
 
-/* The rows to print, UINT64_MAX for all. By default, only a table on a terminal is cut short. */
+/* The rows to print, UINT64_MAX for all. By default, only a terminal without a pager gets fewer. */
 uint64_t output_limit(const struct output_settings *settings, const struct output *output,
                       uint64_t terminal_rows);
 
 /* These fill a struct output_settings. */
 extern const struct option_spec output_file_options[];  /* -o */
 extern const struct option_spec output_table_options[]; /* -o, --json, --limit */
+extern const struct option_spec output_pager_options[]; /* --no-pager */
+
+/* For a command that has output_pager_options. */
+static inline enum output_kind output_table_kind(const struct output_settings *settings)
+{
+	return settings->no_pager || settings->json ? OUTPUT_TEXT : OUTPUT_PAGED;
+}

@@ -19,6 +19,13 @@ size_t terminal_width(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+size_t terminal_height(int fd)
+{
+	struct winsize size;
+
+	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+}
+
 /* Walks the text for as long as it fits. Returns the bytes passed, and their width. */
 static size_t measure(const char *text, size_t max_width, size_t *ret_width)
 {

@@ -12,8 +12,9 @@
 /* False if NO_COLOR is set, or the terminal is dumb. */
 bool terminal_allows_style(void);
 
-/* In columns; 80 if the terminal does not say. */
+/* 80 columns and 24 rows, if the terminal does not say. */
 size_t terminal_width(int fd);
+size_t terminal_height(int fd);
 
 /* The text has been escaped. */
 size_t terminal_text_width(const char *text);

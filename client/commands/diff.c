@@ -140,7 +140,7 @@ static int diff_run(struct diff *diff, const char *command)
 	struct progress progress[N_SIDES];
 	struct error err;
 
-	int r = output_open(&output, diff->output.path, OUTPUT_TEXT, &err);
+	int r = output_open(&output, diff->output.path, output_table_kind(&diff->output), &err);
 	if (r >= 0)
 		r = open_sides(diff, (struct query * *const[]){ &before, &after }, progress, &err);
 
@@ -168,6 +168,7 @@ int command_diff(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "View", options, &diff },
 		{ "Output", output_table_options, &diff.output },
+		{ "Output", output_pager_options, &diff.output },
 		{ "Selection, of both sides", selection_options, &selection },
 		{ 0 },
 	};

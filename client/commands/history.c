@@ -294,6 +294,7 @@ int command_history(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "View", options, &settings },
 		{ "Output", output_table_options, &settings.output },
+		{ "Output", output_pager_options, &settings.output },
 		{ "Selection", selection_options, &selection },
 		{ 0 },
 	};
@@ -311,6 +312,7 @@ int command_history(int argc, char **argv)
 		.command = argv[0],
 		.selection = &selection,
 		.output_path = settings.output.path,
+		.output_kind = output_table_kind(&settings.output),
 		.answer = answer,
 		.context = &settings,
 	});

@@ -92,6 +92,7 @@ int command_report(int argc, char **argv)
 		{ "View", options, &report },
 		{ "View", lines_options, &report.settings.lines },
 		{ "Output", output_table_options, &report.output },
+		{ "Output", output_pager_options, &report.output },
 		{ "Selection", selection_options, &selection },
 		{ 0 },
 	};
@@ -113,6 +114,7 @@ int command_report(int argc, char **argv)
 		.command = argv[0],
 		.selection = &selection,
 		.output_path = report.output.path,
+		.output_kind = output_table_kind(&report.output),
 		.answer = answer,
 		.context = &report,
 	});

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "client/export/export.h"
-#include "client/query/walk.h"
+#include "client/query/tour.h"
 
 static int append_name(struct buffer *line, const char *name, const char *suffix)
 {
@@ -19,13 +19,13 @@ static int append_name(struct buffer *line, const char *name, const char *suffix
 	return buffer_append(line, suffix, strlen(suffix));
 }
 
-static int append_node(struct buffer *line, const struct walk *walk,
+static int append_node(struct buffer *line, const struct tour *tour,
                        const struct dictionary *dictionary)
 {
-	if (walk->depth == 0)
-		return append_name(line, dictionary_group(dictionary, walk_label(walk))->comm, ";");
+	if (tour->depth == 0)
+		return append_name(line, dictionary_group(dictionary, tour_label(tour))->comm, ";");
 
-	const struct place *place = dictionary_place(dictionary, walk_label(walk));
+	const struct place *place = dictionary_place(dictionary, tour_label(tour));
 	if (place->kind == FILE_KERNEL)
 		return append_name(line, place->function, "_[k];");
 	return append_name(line, place->function, place->kind == FILE_GENERATED ? "_[j];" : ";");
@@ -34,24 +34,24 @@ static int append_node(struct buffer *line, const struct walk *walk,
 static int write_stacks(const struct calltree *tree, const struct query *query, size_t event,
                         struct output *output)
 {
-	CLEANUP(walk_deinit) struct walk walk = { 0 };
+	CLEANUP(tour_deinit) struct tour tour = { 0 };
 	CLEANUP_ARRAY struct buffer line = { 0 };
 	CLEANUP_ARRAY ARRAY(size_t) lengths = { 0 }; /* of the line, above each depth */
 
-	if (walk_init(&walk, tree, query, WALK_BY_NAME) < 0)
+	if (tour_init(&tour, tree, query, TOUR_BY_NAME) < 0)
 		return -ENOMEM;
 
-	while (walk_next(&walk) && output->failure == 0) {
-		struct count count = counts_get(&tree->self, walk.node, event);
+	while (tour_next(&tour) && output->failure == 0) {
+		struct count count = counts_get(&tree->self, tour.node, event);
 		uint64_t number =
 			query->overview.events[event].is_wait ? count.value : count.n_samples;
 
-		if (array_extend(&lengths, walk.depth + 2) < 0)
+		if (array_extend(&lengths, tour.depth + 2) < 0)
 			return -ENOMEM;
-		line.n = lengths.items[walk.depth];
-		if (append_node(&line, &walk, &query->dictionary) < 0)
+		line.n = lengths.items[tour.depth];
+		if (append_node(&line, &tour, &query->dictionary) < 0)
 			return -ENOMEM;
-		lengths.items[walk.depth + 1] = line.n;
+		lengths.items[tour.depth + 1] = line.n;
 
 		if (number > 0) {
 			(void)fwrite(line.items, 1, line.n - 1, output->file);

@@ -33,15 +33,26 @@ void calltree_deinit(struct calltree *tree)
 	counts_deinit(&tree->self);
 }
 
+/*
+ * Most of a stack's nodes are made one after the other. Such a child is found next to its parent,
+ * which is in the cache, and takes no room in the hash table.
+ */
 uint32_t calltree_child(struct calltree *tree, uint32_t parent, uint32_t label)
 {
-	uint32_t node = idmap_get(&tree->children, idmap_pair(parent, label));
+	size_t next = (size_t)parent + 1;
+
+	if (next < tree->nodes.n && tree->nodes.items[next].parent == parent &&
+	    tree->nodes.items[next].label == label)
+		return (uint32_t)next;
+
+	uint32_t node =
+		next < tree->nodes.n ? idmap_get(&tree->children, idmap_pair(parent, label)) : 0;
 	if (node)
 		return node;
 
 	node = (uint32_t)MAX(tree->nodes.n, 1);
 	if (node == UINT32_MAX || array_extend(&tree->nodes, (size_t)node + 1) < 0 ||
-	    idmap_put(&tree->children, idmap_pair(parent, label), node) < 0) {
+	    (node != next && idmap_put(&tree->children, idmap_pair(parent, label), node) < 0)) {
 		tree->self.is_out_of_memory = true;
 		return 0;
 	}
@@ -86,6 +97,7 @@ static __attribute__((noinline)) uint32_t add_path(struct loader *loader, uint32
 
 	do {
 		missing[n++] = path;
+		__builtin_prefetch(&loader->labeller.segment->frames.items[paths[path].frame]);
 		path = loader->settings->is_leaf_only ? 0 : paths[path].parent;
 	} while (path && n < ARRAY_SIZE(missing) && !(node = shortcut_get(loader, top, path)));
 

@@ -22,7 +22,7 @@ struct calltree_node {
 /* A zeroed one is empty. */
 struct calltree {
 	ARRAY(struct calltree_node) nodes;
-	struct idmap children; /* by parent and label */
+	struct idmap children; /* private to calltree_child() */
 	struct counts self;    /* by node: the samples whose stack ends there */
 };
 

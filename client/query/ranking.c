@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/ranking.h"
 
-#include "client/query/walk.h"
+#include "client/query/tour.h"
 
 void ranking_deinit(struct ranking *ranking)
 {
@@ -28,32 +28,32 @@ static int ranking_find(struct ranking *ranking, struct ranking_row row, uint32_
 
 int ranking_add_tree(struct ranking *ranking, const struct calltree *tree)
 {
-	CLEANUP(walk_deinit) struct walk walk = { 0 };
+	CLEANUP(tour_deinit) struct tour tour = { 0 };
 	CLEANUP_ARRAY struct ids above = { 0 };   /* the rows from the group down to the node */
 	CLEANUP_ARRAY struct ids n_above = { 0 }; /* by row: how often it is among those */
 	uint32_t group = 0;
 
-	if (walk_init(&walk, tree, NULL, WALK_ANY_ORDER) < 0)
+	if (tour_init(&tour, tree, NULL, TOUR_ANY_ORDER) < 0)
 		return -ENOMEM;
 
-	while (walk_next(&walk)) {
-		struct ranking_row row = { .place = walk.depth > 0 ? walk_label(&walk) : 0 };
+	while (tour_next(&tour)) {
+		struct ranking_row row = { .place = tour.depth > 0 ? tour_label(&tour) : 0 };
 		uint32_t index;
 
-		if (walk.depth == 0)
-			group = walk_label(&walk);
+		if (tour.depth == 0)
+			group = tour_label(&tour);
 		row.group = group;
-		while (above.n > 0 && above.n >= walk.depth)
+		while (above.n > 0 && above.n >= tour.depth)
 			n_above.items[above.items[--above.n]]--;
-		if (walk.depth == 0 && counts_row_is_zero(&tree->self, walk.node))
+		if (tour.depth == 0 && counts_row_is_zero(&tree->self, tour.node))
 			continue;
 
 		if (ranking_find(ranking, row, &index) < 0 ||
 		    array_extend(&n_above, (size_t)index + 1) < 0 || array_push(&above, index) < 0)
 			return -ENOMEM;
-		counts_add_row(&ranking->self, index, &tree->self, walk.node);
+		counts_add_row(&ranking->self, index, &tree->self, tour.node);
 		if (n_above.items[index]++ == 0)
-			counts_add_row(&ranking->total, index, &walk.total, walk.node);
+			counts_add_row(&ranking->total, index, &tour.total, tour.node);
 	}
 	return ranking->self.is_out_of_memory || ranking->total.is_out_of_memory ? -ENOMEM : 0;
 }

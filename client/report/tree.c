@@ -6,7 +6,7 @@
 #include "client/document.h"
 #include "client/figure.h"
 #include "client/query/match.h"
-#include "client/query/walk.h"
+#include "client/query/tour.h"
 #include "client/report/fields.h"
 #include "client/report/heading.h"
 #include "client/report/report.h"
@@ -19,14 +19,14 @@ struct view {
 	const struct report_settings *settings;
 	struct keys group_keys;
 	struct keys place_keys;
-	struct walk walk;
+	struct tour tour;
 	uint64_t n_rows;
 	bool is_cut; /* rows were left out */
 };
 
 static void view_deinit(struct view *view)
 {
-	walk_deinit(&view->walk);
+	tour_deinit(&view->tour);
 }
 DEFINE_DEINIT(struct view, view_deinit);
 
@@ -34,28 +34,28 @@ DEFINE_DEINIT(struct view, view_deinit);
 static int find_callers(const struct calltree *tree, struct query *query, const char *function,
                         struct calltree *callers)
 {
-	CLEANUP(walk_deinit) struct walk walk = { 0 };
+	CLEANUP(tour_deinit) struct tour tour = { 0 };
 	struct text_nearest nearest = { .typed = function };
 	const struct calltree_node *nodes = tree->nodes.items;
 	uint32_t group = 0;
 
-	if (walk_init(&walk, tree, NULL, WALK_ANY_ORDER) < 0)
+	if (tour_init(&tour, tree, NULL, TOUR_ANY_ORDER) < 0)
 		return -ENOMEM;
 
-	while (walk_next(&walk)) {
-		if (walk.depth == 0)
-			group = walk_label(&walk);
-		if (walk.depth == 0 ||
+	while (tour_next(&tour)) {
+		if (tour.depth == 0)
+			group = tour_label(&tour);
+		if (tour.depth == 0 ||
 		    !match_function(
 			    function,
-			    dictionary_place(&query->dictionary, walk_label(&walk))->function))
+			    dictionary_place(&query->dictionary, tour_label(&tour))->function))
 			continue;
 
 		uint32_t caller = calltree_child(callers, 0, group);
-		for (uint32_t node = walk.node; nodes[node].parent; node = nodes[node].parent)
+		for (uint32_t node = tour.node; nodes[node].parent; node = nodes[node].parent)
 			caller = calltree_child(callers, caller, nodes[node].label);
-		counts_add_row(&callers->self, caller, &walk.total, walk.node);
-		walk_skip_children(&walk);
+		counts_add_row(&callers->self, caller, &tour.total, tour.node);
+		tour_skip_children(&tour);
 	}
 
 	if (callers->nodes.n == 0 && tree->nodes.n > 0) {
@@ -72,8 +72,8 @@ static int find_callers(const struct calltree *tree, struct query *query, const 
 static bool is_large_enough(const struct view *view)
 {
 	for (size_t event = 0; event < view->query->overview.n_events; event++) {
-		double part = (double)counts_get(&view->walk.total, view->walk.node, event).value;
-		double whole = (double)counts_get(&view->walk.total, 0, event).value;
+		double part = (double)counts_get(&view->tour.total, view->tour.node, event).value;
+		double whole = (double)counts_get(&view->tour.total, 0, event).value;
 
 		if (part > 0 && 100 * part >= view->settings->min_percent * whole)
 			return true;
@@ -83,13 +83,13 @@ static bool is_large_enough(const struct view *view)
 
 static bool view_next(struct view *view)
 {
-	while (walk_next(&view->walk)) {
+	while (tour_next(&view->tour)) {
 		if (is_large_enough(view) && view->n_rows < view->settings->limit) {
 			view->n_rows++;
 			return true;
 		}
 		view->is_cut = true;
-		walk_skip_children(&view->walk);
+		tour_skip_children(&view->tour);
 	}
 	return false;
 }
@@ -97,13 +97,13 @@ static bool view_next(struct view *view)
 static const struct group *view_group(const struct view *view)
 {
 	return dictionary_group(&view->query->dictionary,
-	                        view->walk.depth == 0 ? walk_label(&view->walk) : 0);
+	                        view->tour.depth == 0 ? tour_label(&view->tour) : 0);
 }
 
 static const struct place *view_place(const struct view *view)
 {
 	return dictionary_place(&view->query->dictionary,
-	                        view->walk.depth > 0 ? walk_label(&view->walk) : 0);
+	                        view->tour.depth > 0 ? tour_label(&view->tour) : 0);
 }
 
 static int print_json(struct view *view, struct output *output, struct error *err)
@@ -117,13 +117,13 @@ static int print_json(struct view *view, struct output *output, struct error *er
 	while (view_next(view)) {
 		json_object *row = json_add_object(rows, NULL);
 
-		json_add_u64(row, "depth", view->walk.depth);
-		fields_add_members(row, view->walk.depth ? &view->place_keys : &view->group_keys,
+		json_add_u64(row, "depth", view->tour.depth);
+		fields_add_members(row, view->tour.depth ? &view->place_keys : &view->group_keys,
 		                   view_group(view), view_place(view));
 		if (!view->settings->callers)
-			document_add_counts(row, "", overview, &view->walk.tree->self,
-			                    view->walk.node);
-		document_add_counts(row, "total_", overview, &view->walk.total, view->walk.node);
+			document_add_counts(row, "", overview, &view->tour.tree->self,
+			                    view->tour.node);
+		document_add_counts(row, "total_", overview, &view->tour.total, view->tour.node);
 	}
 	return output_json(output, root, err);
 }
@@ -131,7 +131,7 @@ static int print_json(struct view *view, struct output *output, struct error *er
 static void add_name_cells(const struct view *view, struct table *table)
 {
 	const struct place *place = view_place(view);
-	size_t depth = view->walk.depth;
+	size_t depth = view->tour.depth;
 	CLEANUP_FREE char *group =
 		depth ? NULL : fields_join(&view->group_keys, view_group(view), place);
 	const char *name = *place->function ? place->function : place->dso;
@@ -156,8 +156,8 @@ static void add_shares(const struct view *view, struct table *table, size_t even
 {
 	const struct overview *overview = &view->query->overview;
 	double whole = (double)overview->events[event].total.value;
-	struct count total = counts_get(&view->walk.total, view->walk.node, event);
-	struct count self = counts_get(&view->walk.tree->self, view->walk.node, event);
+	struct count total = counts_get(&view->tour.total, view->tour.node, event);
+	struct count self = counts_get(&view->tour.tree->self, view->tour.node, event);
 
 	table_add(table, "%s", figure_share((double)total.value, whole).text);
 	if (event != overview_first_event(overview))
@@ -227,7 +227,7 @@ int report_tree(struct query *query, const struct report_settings *settings, str
 		return r;
 
 	if ((settings->callers && find_callers(&tree, query, settings->callers, &callers) < 0) ||
-	    walk_init(&view.walk, settings->callers ? &callers : &tree, query, WALK_BY_TOTAL) < 0)
+	    tour_init(&view.tour, settings->callers ? &callers : &tree, query, TOUR_BY_TOTAL) < 0)
 		return error_no_memory(err);
 	return settings->json ? print_json(&view, output, err) : print_table(&view, output, err);
 }

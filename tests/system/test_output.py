@@ -124,9 +124,11 @@ def test_a_failed_export_leaves_the_earlier_file(profctl):
     assert out.read_text() == "earlier"
 
 
-def on_terminal(profctl, *arguments, **options):
+def on_terminal(profctl, *arguments, is_interactive=False, **options):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    if is_interactive:
+        options |= {"stdin": theirs, "wrapper": ["setsid", "--wait", "--ctty"]}
     profctl.run(*arguments, stdout=theirs, stderr=theirs, **options)
     os.close(theirs)
     screen = b""
@@ -147,6 +149,24 @@ def test_terminals(profctl):
     assert "\x1b[1m" in styled
     assert name in profctl.ctl("report", "-i", path)
     assert "terminal" in on_terminal(profctl, "export", "-i", path, "-f", "profd", status=1)
+
+
+def test_only_a_long_table_that_someone_watches_is_paged(profctl):
+    profile = Profile()
+    for i in range(45):
+        profile.sample(f"f{i}")
+    report = ["report", "-i", profile.save(profctl.home), "--by", "dso,function"]
+
+    def screen(*options, pager="echo paged $(wc -l)", is_interactive=True):
+        env = {"PAGER": pager, "TERM": "xterm"}
+        return on_terminal(profctl, *report, *options, env=env, is_interactive=is_interactive)
+
+    assert screen() == "paged 51\r\n"
+    assert "[other]" in screen("--limit", 5)
+    assert "[other]" in screen("--no-pager")
+    assert "[other]" in screen(pager="")
+    assert "[other]" in screen(is_interactive=False)
+    assert screen(pager="no-such-pager").count("/bin/app") == 45
 
 
 @pytest.mark.parametrize(
