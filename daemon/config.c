@@ -4,50 +4,20 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <ini.h>
-#include <inttypes.h>
 
-#include "common/clock.h"
 #include "common/io.h"
-#include "common/parse.h"
 #include "common/sampling.h"
 #include "common/text.h"
+#include "daemon/config_value.h"
 
 #define MAX_FILE_BYTES MIB
 #define MAX_LINE_BYTES 16384
-#define DAY_NS (86400 * NS_PER_SEC)
-
-const char *const config_stack_modes[] = {
-	[STACKS_DWARF] = "dwarf",
-	[STACKS_FP] = "fp",
-	[STACKS_NONE] = "none",
-	NULL,
-};
-
-enum value_type {
-	VALUE_EVENTS, /* a whole struct config_session */
-	VALUE_STACKS,
-	VALUE_NUMBER,
-	VALUE_SIZE,
-	VALUE_DURATION,
-	VALUE_FREQUENCY,
-};
-
-struct key {
-	const char *section;
-	const char *name;
-	enum value_type type;
-	size_t offset;
-	size_t size;
-	const char *usual; /* these three are as they would be typed */
-	const char *min;
-	const char *max;
-};
 
 #define MEMBER(member) offsetof(struct config, member), sizeof(((struct config *)0)->member)
 #define QUOTED(number) #number
 #define TYPED(number) QUOTED(number)
 
-static const struct key keys[] = {
+static const struct config_key keys[] = {
 	{ "default", "events", VALUE_EVENTS, MEMBER(default_session), "cpu-clock@f49", "", "" },
 	{ "default", "stacks", VALUE_STACKS, MEMBER(default_session.stacks), "dwarf", "", "" },
 	{ "default", "stack-bytes", VALUE_SIZE, MEMBER(default_session.stack_bytes),
@@ -71,128 +41,13 @@ struct parser {
 	struct error *err;
 };
 
-/* 10000, 10000 Hz, 10k or 10 kHz. */
-static int parse_frequency(const char *text, uint64_t *ret_hz, struct error *err)
+static int set_value(const struct parser *parser, const struct config_key *key, const char *text)
 {
-	static const char *const units[] = { "", "hz", "k", "khz" };
-	char *unit;
-	double number = strtod(text, &unit);
+	char origin[PATH_MAX + 16];
 
-	unit += strspn(unit, " \t");
-	for (size_t i = 0; i < ARRAY_SIZE(units) && isdigit((unsigned char)*text); i++) {
-		double hz = MIN(number * (units[i][0] == 'k' ? 1000 : 1), 1e18);
-
-		/* 10.000 may mean ten thousand, so only kilohertz may have a fraction. */
-		if (strcasecmp(unit, units[i]) == 0 && (units[i][0] == 'k' || !strchr(text, '.'))) {
-			*ret_hz = (uint64_t)(hz + 0.5);
-			return 0;
-		}
-	}
-	return error_set(err, -EINVAL, "'%.80s' is not a frequency such as 999 or 10kHz", text);
-}
-
-static int parse_amount(enum value_type type, const char *text, uint64_t *ret, struct error *err)
-{
-	switch (type) {
-	case VALUE_SIZE:
-		return parse_size(text, ret, err);
-	case VALUE_DURATION:
-		/* As seconds, "retention = 7" would delete the history. */
-		if (text[strspn(text, "0123456789.")] == '\0')
-			return error_set(err, -EINVAL, "'%.20s' needs a unit, as in 12h or 7d",
-			                 text);
-		return parse_duration(text, ret, err);
-	case VALUE_FREQUENCY:
-		return parse_frequency(text, ret, err);
-	default:
-		return parse_number(text, 0, UINT64_MAX, ret, err);
-	}
-}
-
-static int set_amount(const struct key *key, const char *text, void *member, struct error *err)
-{
-	uint64_t value = 0, min = 0, max = 0;
-
-	int r = parse_amount(key->type, text, &value, err);
-	if (r < 0)
-		return r;
-	(void)parse_amount(key->type, key->min, &min, NULL);
-	(void)parse_amount(key->type, key->max, &max, NULL);
-	if (value < min || value > max)
-		return error_set(err, -EINVAL, "'%.80s' is not between %s and %s", text, key->min,
-		                 key->max);
-	if (key->size == sizeof(uint32_t))
-		*(uint32_t *)member = (uint32_t)value;
-	else
-		*(uint64_t *)member = value;
-	return 0;
-}
-
-static int set_stacks(const char *text, enum stack_mode *ret, struct error *err)
-{
-	for (enum stack_mode mode = 0; config_stack_modes[mode]; mode++) {
-		if (strcasecmp(text, config_stack_modes[mode]) == 0) {
-			*ret = mode;
-			return 0;
-		}
-	}
-	return error_set(err, -EINVAL, "'%.80s' is not dwarf, fp or none", text);
-}
-
-static int set_events(const struct parser *parser, const char *text, struct config_session *session)
-{
-	char *origin = NULL;
-
-	free(session->events);
-	session->events = strdup(text);
-	if (!session->events ||
-	    (parser->line > 0 && asprintf(&origin, "%s:%u", parser->path, parser->line) < 0))
-		return error_no_memory(parser->err);
-	session->events_origin = origin;
-	return 0;
-}
-
-static int set_value(const struct parser *parser, const struct key *key, const char *text)
-{
-	void *member = (char *)parser->config + key->offset;
-
-	if (!*text)
-		return error_set(parser->err, -EINVAL, "the value is missing; the usual one is %s",
-		                 key->usual);
-	if (key->type == VALUE_EVENTS)
-		return set_events(parser, text, member);
-	if (key->type == VALUE_STACKS)
-		return set_stacks(text, member, parser->err);
-	return set_amount(key, text, member, parser->err);
-}
-
-static char *trim(char *text)
-{
-	size_t length = strlen(text);
-
-	while (length > 0 && isspace((unsigned char)text[length - 1]))
-		text[--length] = '\0';
-	return text + strspn(text, " \t");
-}
-
-/* Drops a comment and quotes. inih would take the ';' between two events for a comment's start. */
-static char *clean_value(const struct key *key, char *text)
-{
-	for (char *at = text; *at; at++) {
-		bool starts_comment = *at == '#' || (*at == ';' && key->type != VALUE_EVENTS);
-
-		if (starts_comment && (at == text || isspace((unsigned char)at[-1]))) {
-			*at = '\0';
-			break;
-		}
-	}
-	text = trim(text);
-
-	size_t length = strlen(text);
-	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
-		return text;
-	text[length - 1] = '\0';
-	return trim(text + 1);
+	(void)snprintf(origin, sizeof(origin), "%s:%u", parser->path, parser->line);
+	return config_value_set(key, text, parser->line > 0 ? origin : NULL,
+	                        (char *)parser->config + key->offset, parser->err);
 }
 
 /* Letter case and the marks between words do not matter: max_depth and MaxDepth are max-depth. */
@@ -211,7 +66,7 @@ static bool is_same_name(const char *typed, const char *name)
 static int explain_unknown(const char *section, const char *name, struct error *err)
 {
 	struct text_nearest nearest = { .typed = name };
-	const struct key *meant = keys;
+	const struct config_key *meant = keys;
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		if (is_same_name(name, keys[i].name) && !*section)
@@ -243,11 +98,7 @@ static int parse_setting(struct parser *parser, const char *section, const char 
 		                 parser->set_at[i]);
 	parser->set_at[i] = parser->line;
 
-	CLEANUP_FREE char *copy = strdup(value);
-	if (!copy)
-		return error_no_memory(parser->err);
-
-	int r = set_value(parser, &keys[i], clean_value(&keys[i], copy));
+	int r = set_value(parser, &keys[i], value);
 	return r < 0 ? error_wrap(parser->err, r, "%s", keys[i].name) : 0;
 }
 
@@ -334,55 +185,12 @@ void config_deinit(struct config *config)
 	*config = (struct config){ 0 };
 }
 
-/* In the largest unit that loses nothing. */
-static void print_amount(enum value_type type, uint64_t value, FILE *out)
-{
-	static const struct {
-		enum value_type type;
-		const char *name;
-		uint64_t factor;
-	} units[] = {
-		{ VALUE_SIZE, "GiB", GIB },
-		{ VALUE_SIZE, "MiB", MIB },
-		{ VALUE_SIZE, "KiB", KIB },
-		{ VALUE_DURATION, "d", DAY_NS },
-		{ VALUE_DURATION, "h", 3600 * NS_PER_SEC },
-		{ VALUE_DURATION, "s", NS_PER_SEC },
-		{ VALUE_DURATION, "ns", 1 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (units[i].type == type && value % units[i].factor == 0) {
-			(void)fprintf(out, "%" PRIu64 "%s\n", value / units[i].factor,
-			              units[i].name);
-			return;
-		}
-	}
-	(void)fprintf(out, "%" PRIu64 "\n", value);
-}
-
-static void print_value(const struct key *key, const void *member, FILE *out)
-{
-	if (key->type == VALUE_EVENTS) {
-		CLEANUP_FREE char *events =
-			text_escape(((const struct config_session *)member)->events);
-
-		(void)fprintf(out, "%s\n", events ?: "");
-	} else if (key->type == VALUE_STACKS) {
-		(void)fprintf(out, "%s\n", config_stack_modes[*(const enum stack_mode *)member]);
-	} else if (key->size == sizeof(uint32_t)) {
-		print_amount(key->type, *(const uint32_t *)member, out);
-	} else {
-		print_amount(key->type, *(const uint64_t *)member, out);
-	}
-}
-
 void config_print(const struct config *config, FILE *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		if (i == 0 || strcmp(keys[i].section, keys[i - 1].section) != 0)
 			(void)fprintf(out, "%s[%s]\n", i > 0 ? "\n" : "", keys[i].section);
 		(void)fprintf(out, "%s = ", keys[i].name);
-		print_value(&keys[i], (const char *)config + keys[i].offset, out);
+		config_value_print(&keys[i], (const char *)config + keys[i].offset, out);
 	}
 }

@@ -144,6 +144,7 @@ def test_a_cut_file_gives_what_is_left(profctl, work, perf):
     assert 0.4 * n_samples < counts_by_profd(profctl)["cpu-clock"][0] < 0.6 * n_samples
 
 
+@pytest.mark.slow
 def test_damage_anywhere_is_survived(profctl, work, perf):
     """A private profd that crashes is reported as having ended."""
     work.compile("busy.c")

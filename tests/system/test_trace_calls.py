@@ -54,7 +54,9 @@ def test_a_session_of_the_service(profd, work, program):
 
 def test_a_program_on_the_path_with_every_function(profctl, work, program):
     env = {"PATH": f"/nowhere:{work.path}"}
-    done = profctl.run("record", "-o", "out", "--trace-calls", "calls:*", "calls", "spread", env=env)
+    done = profctl.run(
+        "record", "-o", "out", "--trace-calls", "calls:*", "calls", "spread", env=env
+    )
     assert "_start is left out" in done.stderr
     assert rows_of(profctl, "--input", "out")["quarter"]["calls"] == 4
 
