@@ -134,7 +134,7 @@ static void follow(struct reader *reader, uint16_t index)
 static bool read_function(struct reader *reader, size_t entry)
 {
 	reader->entry = reader->end = entry;
-	reader->has_exit = reader->has_unseen = false;
+	reader->has_exit = false;
 	arrive(reader, entry, &FRAME_AT_ENTRY);
 	while (reader->pending.n > 0 && !reader->is_doubtful)
 		follow(reader, reader->pending.items[--reader->pending.n]);
@@ -249,12 +249,12 @@ void code_read_gap(const struct elf_file *file, const struct machine *machine, s
 	    !reader_init(&reader, file, machine, readable))
 		return;
 
-	while (!reader.has_unseen) {
+	for (;;) {
 		size_t entry = skip_padding(&reader, reader.end);
 
 		span_cut(&answer->valid, address, gap.start + entry);
 		if (address < gap.start + entry || !read_function(&reader, entry) ||
-		    !reader.has_exit || !is_in_one_piece(&reader))
+		    !reader.has_exit || reader.has_unseen || !is_in_one_piece(&reader))
 			return;
 		span_cut(&answer->valid, address, gap.start + reader.end);
 		if (address < gap.start + reader.end) {

@@ -71,7 +71,8 @@ static bool is_entry_code(const struct binary *binary, const struct place *place
 }
 
 /* The code around an address that has neither FDE nor symbol. */
-static struct span bound_gap(const struct binary *binary, const struct place *place)
+static struct span bound_gap(const struct binary *binary, const struct place *place,
+                             struct span *valid)
 {
 	const struct elf_file *file = binary->file;
 	struct span gap = place->unnamed;
@@ -90,6 +91,7 @@ static struct span bound_gap(const struct binary *binary, const struct place *pl
 	if (binary->entry != 0)
 		span_test(code_read_entry(file, binary->machine, binary->entry), place->address,
 		          &gap);
+	span_test(gap, place->address, valid);
 	return is_code ? gap : (struct span){ 0 };
 }
 
@@ -107,7 +109,8 @@ static void make_rule(struct binary *binary, const struct place *place, struct a
 	else if (trampoline_find(binary->file, machine, address, answer))
 		return;
 	else if (!place->has_symbol)
-		code_read_gap(binary->file, machine, bound_gap(binary, place), address, answer);
+		code_read_gap(binary->file, machine, bound_gap(binary, place, &answer->valid),
+		              address, answer);
 	else if (symbol->is_function && !strstr(symbol->name, ".cold"))
 		code_read_function(binary->file, machine, symbol->extent, address, answer);
 }

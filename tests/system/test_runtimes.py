@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Go, Rust, Node.js, the JVM and Python, each with the real runtime. See docs/languages.md."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support.go import build_go, find_go
+from support.needs import need_program
+from support.paths import PROGRAMS, tool_cache
+from support.resolver import Resolver, cfi_rows, symbols, tool_output
+from support.workspace import finish, release
+
+RUNTIMES = PROGRAMS / "runtimes"
+GO_MAIN = r"^[^;]+;runtime\.goexit;runtime\.main;main\.main"
+GO_RELEASES = ["debian", pytest.param("current", marks=pytest.mark.slow)]
+GO_BUILDS = {
+    "plain": ((), "0"),
+    "stripped": (("-ldflags=-s -w",), "0"),
+    "pie": (("-buildmode=pie", "-ldflags=-s -w"), "0"),
+    "cgo": (("-ldflags=-s -w",), "1"),
+    "cgo-pie-lld": (("-buildmode=pie", "-ldflags=-s -w -extldflags=-fuse-ld=lld"), "1"),
+}
+
+
+@contextmanager
+def perf_map_of(process):
+    """Runtimes leave their maps behind."""
+    try:
+        yield process
+    finally:
+        Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
+
+
+def profile_with_map(probe, *command):
+    with probe.sampling():
+        process = probe.work.spawn(*command)
+        finish(process)
+    with perf_map_of(process):
+        return probe.stacks(process.pid)
+
+
+@pytest.mark.parametrize("release_name", GO_RELEASES)
+@pytest.mark.parametrize("build", GO_BUILDS)
+def test_go(probe, release_name, build):
+    flags, cgo = GO_BUILDS[build]
+    build_go(probe.work, find_go(release_name), probe.comm, *flags, CGO_ENABLED=cgo)
+    leaf = r";main\.checkout;main\.\(\*cart\)\.total"
+    probe.run("plain").expect(f"{GO_MAIN}{leaf}$", 80)
+
+    with_lines = probe.daemon.folded("--session", probe.session, "--comm", probe.comm, "--lines")
+    with_lines.without_kernel().expect(r";main\.\(\*cart\)\.total[^;]*;main\.mix[^;]*$", 20)
+
+
+@pytest.mark.parametrize("release_name", GO_RELEASES)
+def test_go_on_the_system_stack_is_marked(probe, release_name):
+    build_go(probe.work, find_go(release_name), probe.comm, CGO_ENABLED="1")
+    stacks = probe.run("switching")
+    stacks.expect(r";\[truncated\];runtime\.systemstack;runtime\.callers\.func1", 50)
+    stacks.whole().expect_none(r"runtime\.callers\.func1")
+    assert max(probe.causes().items(), key=lambda cause: cause[1])[0] == "stack-switch"
+
+    probe.run("foreign").expect(r";\[truncated\];runtime\.asmcgocall;(\w+;)?spin_in_c$", 75)
+
+
+@pytest.mark.parametrize("release_name", GO_RELEASES)
+@pytest.mark.parametrize("machine", ["amd64", pytest.param("arm64", marks=pytest.mark.slow)])
+def test_the_table_of_a_stripped_go_program_agrees_with_its_dwarf(work, release_name, machine):
+    whole = build_go(work, find_go(release_name), "whole", GOARCH=machine)
+    work.run(need_program("llvm-objcopy"), "--strip-all", whole, "stripped")
+    extents = [extent for name, extent in symbols(whole).items() if name.startswith("encoding/")]
+    addresses = [extent.start + len(extent) // 8 * 4 for extent in extents]
+    text = "".join(f"{address:#x}\n" for address in addresses)
+    expected = tool_output(
+        need_program("llvm-symbolizer"),
+        "--output-style=GNU",
+        "-f",
+        "-i",
+        "-a",
+        "-e",
+        whole,
+        text=text,
+    ).split("0x")[1:]
+    rows = cfi_rows(whole)
+
+    assert len(addresses) == len(expected) > 100
+    with Resolver("--lines") as resolver:
+        resolver.load(work / "stripped")
+        for address, listing in zip(addresses, expected, strict=True):
+            places = listing.split("\n")[2::2]
+            assert [f"{file}:{line}" for _, file, line in resolver.lines(address)] == places
+        for extent in extents:
+            for address, answer in resolver.each(set(extent) & rows.keys()).items():
+                assert answer.rule.cfa == rows[address]["CFA"]
+
+
+@pytest.mark.parametrize("mangling", [(), ("-Csymbol-mangling-version=v0",)], ids=["usual", "v0"])
+def test_rust(probe, mangling):
+    probe.work.run(
+        need_program("rustc"), "-O", *mangling, RUNTIMES / "shop.rs", "-o", probe.program
+    )
+    stacks = probe.profile(probe.program)
+    stacks.expect(r";main;.*;shop::main;<?shop::Cart<(T|u32)>>?::total$", 85)
+    stacks.expect_none(r";_ZN|;_R|::h[0-9a-f]{16}")
+
+
+def test_node(probe):
+    flags = ("--perf-basic-prof", "--no-turbo-inlining")
+    stacks = profile_with_map(probe, need_program("node"), *flags, RUNTIMES / "shop.js", 700)
+    hot = stacks.matching(r"total [^;]*shop\.js[^;]*_\[j\]$")
+    assert hot.total() > stacks.total() / 2, stacks.describe()
+    hot.expect(r";node::Start.*;[^;]*total [^;]*$", 90)
+
+
+def test_the_jvm(probe):
+    java = need_program("java").resolve()
+    probe.work.run(need_program("javac"), "-d", ".", RUNTIMES / "Shop.java")
+    flags = ("-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:-BackgroundCompilation")
+    with perf_map_of(probe.work.spawn_held(java, *flags, "Shop")) as process:
+        release(process)
+        probe.work.run(java.with_name("jcmd"), process.pid, "Compiler.perfmap")
+        with probe.sampling():
+            release(process)
+        stacks = probe.stacks(process.pid)
+    stacks.expect(r";JavaMain;.*;[^;]*Shop\.checkout\(\)_\[j\];[^;]*Shop\.total\(\)_\[j\]$", 80)
+
+
+def test_python(probe):
+    python = shutil.which("python3.12", path=tool_cache() / "python3.12/bin")
+    python = python or need_program("python3.12")
+    if subprocess.run([python, "-V"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs python3.12, which does not run")
+    stacks = profile_with_map(probe, python, "-X", "perf", RUNTIMES / "shop.py", 500, "checkout")
+    path = os.fspath(RUNTIMES / "shop.py")
+    stacks.expect(rf";_start;.*;py::checkout:{path}_\[j\];.*;py::total:{path}_\[j\];", 70)

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The file under test is this program itself, whole and damaged. */
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "common/resolver/sandboxed/lookup.h"
+#include "tests/test.h"
+
+#define N_DAMAGED 300
+
+static int copy_self(struct buffer *bytes)
+{
+	int fd = memfd_create("copy", MFD_CLOEXEC);
+
+	assert_int_equal(io_read_file(AT_FDCWD, "/proc/self/exe", GIB, bytes), 0);
+	assert_int_equal(io_write_all(fd, bytes->items, bytes->n), 0);
+	return fd;
+}
+
+static struct binary *open_binary(int fd)
+{
+	struct binary *binary = NULL;
+
+	(void)binary_new(fcntl(fd, F_DUPFD_CLOEXEC, 0), &binary, NULL);
+	return binary;
+}
+
+static uint64_t offset_of(const struct binary *binary, uintptr_t pointer)
+{
+	uint64_t address = pointer - getauxval(AT_ENTRY) + binary->file->header.e_entry;
+
+	return elf_file_at(binary->file, address).at - binary->file->bytes;
+}
+
+static void test_a_function_has_its_name_and_rule(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	uint64_t offset = offset_of(binary, (uintptr_t)name_demangle);
+	struct answer answer;
+
+	assert_int_equal(lookup_offset(binary, offset, &answer), 0);
+	assert_string_equal(answer.name.text, "name_demangle");
+	assert_int_equal(answer.function, offset + answer.to_address);
+	assert_int_equal(answer.valid.start, offset);
+	assert_int_equal(answer.rule.kind, RULE_STEPS);
+	assert_int_equal(answer.rule.steps[0].base, binary->machine->sp);
+
+	assert_int_equal(lookup_offset(binary, offset_of(binary, getauxval(AT_ENTRY)), &answer), 0);
+	assert_int_equal(answer.rule.kind, RULE_ROOT);
+	assert_int_equal(binary_check(binary, NULL), 0);
+}
+
+static void test_a_file_that_is_cut_short_while_mapped(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	uint64_t offset = offset_of(binary, (uintptr_t)name_demangle);
+	struct answer answer;
+
+	assert_int_equal(mapped_file_catch_faults(), 0);
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_int_equal(lookup_offset(binary, offset, &answer), 0);
+
+	/* Even with all its bytes back, since zeroes were read in their place. */
+	assert_int_equal(pwrite(fd, bytes.items, bytes.n, 0), bytes.n);
+	assert_int_equal(binary_check(binary, NULL), -ESTALE);
+}
+
+static void test_a_rewrite_is_told_from_a_touch(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	struct cursor id = elf_file_note(binary->file, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
+	const struct timespec times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+
+	assert_int_equal(futimens(fd, times), 0);
+	assert_int_equal(binary_check(binary, NULL), 0);
+	assert_int_equal(pwrite(fd, "another", 8, id.at - binary->file->bytes), 8);
+	assert_int_equal(binary_check(binary, NULL), -ESTALE);
+}
+
+/* Where the tables that the daemon's resolver reads begin. */
+static uint64_t choose_damage(const struct elf_file *file, unsigned *seed)
+{
+	static const char *const names[] = { ".eh_frame", ".eh_frame_hdr", ".symtab",   ".dynamic",
+		                             ".plt",      ".rela.plt",     ".shstrtab", ".text" };
+	size_t choice = rand_r(seed) % (ARRAY_SIZE(names) + 2);
+
+	if (choice == ARRAY_SIZE(names))
+		return rand_r(seed) % 800;
+	if (choice > ARRAY_SIZE(names))
+		return file->header.e_shoff +
+		       rand_r(seed) % (file->sections.n * sizeof(ElfW(Shdr)));
+
+	const GElf_Shdr *header = &elf_file_section(file, names[choice])->header;
+	return header->sh_offset + rand_r(seed) % MIN(header->sh_size, rand_r(seed) % 2 ? 64 : MIB);
+}
+
+static void test_damaged_files_give_sound_answers(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int whole_fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *whole = open_binary(whole_fd);
+	const GElf_Shdr *text = &elf_file_section(whole->file, ".text")->header;
+	unsigned seed = 1, n_opened = 0;
+	struct answer answer;
+
+	bytes.n = 0;
+	CLEANUP_FD int fd = copy_self(&bytes);
+	for (int round = 0; round < N_DAMAGED; round++) {
+		off_t places[24];
+
+		for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+			uint8_t byte = rand_r(&seed) % 3 ? rand_r(&seed) : 0xff;
+
+			places[i] = (off_t)choose_damage(whole->file, &seed);
+			assert_int_equal(pwrite(fd, &byte, 1, places[i]), 1);
+		}
+
+		struct binary *binary = open_binary(fd);
+		n_opened += binary != NULL;
+		for (int i = 0; binary && i < 200; i++) {
+			uint64_t offset = text->sh_offset - 1024 +
+			                  rand_r(&seed) % (i % 2 ? 2048 : text->sh_size);
+
+			assert_int_equal(lookup_offset(binary, offset, &answer), 0);
+			assert_true(span_has(answer.valid, offset));
+		}
+		binary_free(binary);
+		for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+			assert_int_equal(pwrite(fd, bytes.items + places[i], 1, places[i]), 1);
+	}
+	assert_in_range(n_opened, N_DAMAGED / 2, N_DAMAGED);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_function_has_its_name_and_rule),
+		cmocka_unit_test(test_a_file_that_is_cut_short_while_mapped),
+		cmocka_unit_test(test_a_rewrite_is_told_from_a_touch),
+		cmocka_unit_test(test_damaged_files_give_sound_answers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
