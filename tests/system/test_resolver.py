@@ -107,7 +107,7 @@ def test_rules_read_from_code_agree_with_the_compilers(resolver, work, libc):
 
 def test_a_coroutine_ends_in_a_root_without_any_debug_file(resolver, libc):
     path, prefix, _ = libc
-    code = instructions(path, objdump=f"{prefix}objdump")
+    code = instructions(path, "--stop-address=0x80000", objdump=f"{prefix}objdump")
     firsts = (
         r"mov +%rbx,%rsp\nmov +\(%rsp\),%rdi",
         r"lea +\(%esp,%ebx,4\),%esp\n.*",

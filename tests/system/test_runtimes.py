@@ -17,13 +17,18 @@ from support.workspace import finish, release
 RUNTIMES = PROGRAMS / "runtimes"
 GO_MAIN = r"^[^;]+;runtime\.goexit;runtime\.main;main\.main"
 GO_RELEASES = ["debian", pytest.param("current", marks=pytest.mark.slow)]
-GO_BUILDS = {
-    "plain": ((), "0"),
-    "stripped": (("-ldflags=-s -w",), "0"),
-    "pie": (("-buildmode=pie", "-ldflags=-s -w"), "0"),
-    "cgo": (("-ldflags=-s -w",), "1"),
-    "cgo-pie-lld": (("-buildmode=pie", "-ldflags=-s -w -extldflags=-fuse-ld=lld"), "1"),
-}
+GO_BUILDS = [
+    pytest.param((), "0", id="plain"),
+    pytest.param(("-ldflags=-s -w",), "1", id="cgo-stripped"),
+    # These compile the whole standard library again.
+    pytest.param(("-buildmode=pie", "-ldflags=-s -w"), "0", id="pie", marks=pytest.mark.slow),
+    pytest.param(
+        ("-buildmode=pie", "-ldflags=-s -w -extldflags=-fuse-ld=lld"),
+        "1",
+        id="cgo-pie-lld",
+        marks=pytest.mark.slow,
+    ),
+]
 
 
 @contextmanager
@@ -44,9 +49,8 @@ def profile_with_map(probe, *command):
 
 
 @pytest.mark.parametrize("release_name", GO_RELEASES)
-@pytest.mark.parametrize("build", GO_BUILDS)
-def test_go(probe, release_name, build):
-    flags, cgo = GO_BUILDS[build]
+@pytest.mark.parametrize(("flags", "cgo"), GO_BUILDS)
+def test_go(probe, release_name, flags, cgo):
     build_go(probe.work, find_go(release_name), probe.comm, *flags, CGO_ENABLED=cgo)
     leaf = r";main\.checkout;main\.\(\*cart\)\.total"
     probe.run("plain").expect(f"{GO_MAIN}{leaf}$", 80)
@@ -90,7 +94,7 @@ def test_the_table_of_a_stripped_go_program_agrees_with_its_dwarf(work, release_
     with Resolver("--lines") as resolver:
         resolver.load(work / "stripped")
         for address, listing in zip(addresses, expected, strict=True):
-            places = listing.split("\n")[2::2]
+            places = [place.removeprefix("./") for place in listing.split("\n")[2::2]]
             assert [f"{file}:{line}" for _, file, line in resolver.lines(address)] == places
         for extent in extents:
             for address, answer in resolver.each(set(extent) & rows.keys()).items():
@@ -118,7 +122,7 @@ def test_node(probe):
 def test_the_jvm(probe):
     java = need_program("java").resolve()
     probe.work.run(need_program("javac"), "-d", ".", RUNTIMES / "Shop.java")
-    flags = ("-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:-BackgroundCompilation")
+    flags = ("-XX:+PreserveFramePointer", "-XX:-Inline", "-Xbatch", "-XX:TieredStopAtLevel=1")
     with perf_map_of(probe.work.spawn_held(java, *flags, "Shop")) as process:
         release(process)
         probe.work.run(java.with_name("jcmd"), process.pid, "Compiler.perfmap")

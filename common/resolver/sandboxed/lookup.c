@@ -70,6 +70,14 @@ static bool is_entry_code(const struct binary *binary, const struct place *place
 	return true;
 }
 
+/* Here a coroutine returns past a leading nop, into an FDE that does not say it is a root. */
+static bool is_arm64_context_end(const struct binary *binary, const struct place *place)
+{
+	return binary->machine->id == EM_AARCH64 && place->cfi &&
+	       place->region.end - place->region.start <= 16 &&
+	       trampoline_ends_context(binary->file, binary->machine, place->region.start);
+}
+
 /* The code around an address that has neither FDE nor symbol. */
 static struct span bound_gap(const struct binary *binary, const struct place *place,
                              struct span *valid)
@@ -101,7 +109,7 @@ static void make_rule(struct binary *binary, const struct place *place, struct a
 	const struct symbol *symbol = &place->symbol;
 	uint64_t address = place->address;
 
-	if (is_entry_code(binary, place, answer))
+	if (is_entry_code(binary, place, answer) || is_arm64_context_end(binary, place))
 		rule_builder_reset(&answer->rule, RULE_ROOT);
 	else if (place->cfi)
 		cfi_make_rule(place->cfi, machine, &place->fde, address, &answer->valid,

@@ -129,6 +129,14 @@ bool trampoline_ends_context(const struct elf_file *file, const struct machine *
 	if (machine->id == EM_386)
 		return take_bytes(&code, BYTES("\x8d\x24\x9c\x83\x3c\x24\x00"));
 
+	/* maybe nop; mov x0, x19; cbnz x0, setcontext; b exit */
+	if (machine->id == EM_AARCH64) {
+		take_bytes(&code, BYTES("\x1f\x20\x03\xd5"));
+		return take_bytes(&code, BYTES("\xe0\x03\x13\xaa")) &&
+		       (cursor_u32(&code) & 0xff00001f) == 0xb5000000 &&
+		       cursor_u32(&code) >> 26 == 5;
+	}
+
 	/* maybe endbr64; mov %rbx, %rsp; mov (%rsp), %rdi */
 	take_bytes(&code, BYTES("\xf3\x0f\x1e\xfa"));
 	return machine->id == EM_X86_64 && take_bytes(&code, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24"));
