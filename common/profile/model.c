@@ -24,8 +24,9 @@ static const struct {
 	                                   "before profd could open it: keep it a second longer." },
 	[STACK_FILE_UNREADABLE] = { "file-unreadable", "The file is not ELF, may not be read, or "
 	                                               "was set aside: profd's log says why." },
-	[STACK_EXEC] = { "exec", "The process was between two programs, and had no user stack. "
-	                         "There is nothing to mend." },
+	[STACK_EXEC] = { "exec",
+	                 "The process was between two programs, and had no user stack. "
+	                 "Since Linux 6.10, sessions other than default keep the old one." },
 	[STACK_SWITCHED] = { "stack-switch", "The callers are on another stack, which is not "
 	                                     "copied. --stacks fp follows frame pointers there." },
 	[STACK_NOT_COPIED] = { "not-copied",

@@ -197,7 +197,8 @@ static void make_counters(struct counters *counters, const struct counters_optio
 	}
 }
 
-static void size_rings(struct counters *counters, bool always_on, uint32_t n_cpus)
+static void size_rings(struct counters *counters, const struct counters_options *options,
+                       uint32_t n_cpus)
 {
 	uint64_t n_rings = 0, total_bytes = 0;
 
@@ -210,7 +211,10 @@ static void size_rings(struct counters *counters, bool always_on, uint32_t n_cpu
 			struct perf_event_attr attr =
 				event_attr(event, event->parts, &counters->base);
 
-			counter->sizing = sizing_samples(&attr, always_on, n_rings);
+			counter->sizing =
+				options->ring_bytes
+					? (struct sizing){ .ring_bytes = options->ring_bytes }
+					: sizing_samples(&attr, options->always_on, n_rings);
 			total_bytes += counter->sizing.ring_bytes * n_cpus;
 		}
 	}
@@ -260,7 +264,7 @@ static int start(struct counters *counters, const struct counters_options *optio
 		return r;
 
 	make_counters(counters, options, &reach);
-	size_rings(counters, options->always_on, cpuset_count(&cpus));
+	size_rings(counters, options, cpuset_count(&cpus));
 	r = sampler_join(counters->sampler, &reach, &counters->member, err);
 	if (r == 0 && options->trace_path)
 		r = open_probes(counters, options, &reach, err);

@@ -26,6 +26,7 @@ struct counters_options {
 	uint64_t max_frequency_hz;
 	const struct cpuset *cpus; /* NULL for all */
 	const char *cgroup_folder; /* or NULL; the kernel leaves out what is not in it or below */
+	uint64_t ring_bytes;       /* a power of 2, or 0 to suit the rate */
 	bool branches;
 	bool strict;
 	bool always_on; /* the `default` session, whose rings are sized for rare wake-ups */

@@ -23,6 +23,8 @@ static void on_sample(void *context, const struct record *record)
 		run->recorder.fresh[record->sample.event].n_idle++;
 		return;
 	}
+	if (record->sample.in_kernel && record->sample.stack_bytes == 0)
+		task.exec_call = execs_find(run->execs, record);
 	unwinder_submit(pipeline->unwinder, &run->recorder.client, record, &task);
 }
 
@@ -42,6 +44,10 @@ static int open_counters(struct run *run, const struct run_options *options,
 	int r = counters_open(run->pipeline->sampler, &counters, warnings, &run->counters, err);
 	if (r < 0)
 		return r;
+	/* Too much for a session that is always on: it would wake profd for every few execs. */
+	if (counters.stacks == STACKS_DWARF && !options->is_default &&
+	    unwinder_has_kernel_symbols(run->pipeline->unwinder))
+		run->execs = execs_new(run->pipeline, &counters, &run->target);
 	if (!unwinder_has_kernel_symbols(run->pipeline->unwinder) && geteuid() == 0)
 		warnings_add(warnings,
 		             "the kernel hides its addresses (kernel.kptr_restrict), so its "
@@ -120,12 +126,13 @@ void run_free(struct run *run)
 	run->is_sampling = false;
 	unwinder_hurry(run->pipeline->unwinder, &run->recorder.client);
 	recorder_deinit(&run->recorder);
-	target_deinit(&run->target, run->pipeline->tasks);
 	if (run->counters) {
 		/* Closing can take a while too. */
 		sampler_drain(run->pipeline->sampler);
 		counters_free(run->counters);
 	}
+	execs_free(run->execs);
+	target_deinit(&run->target, run->pipeline->tasks);
 	settings_deinit(&run->settings);
 	free(run);
 }

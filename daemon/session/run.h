@@ -3,7 +3,7 @@
 
 /* A session while it samples: its counters, its target and its recorder. */
 
-#include "daemon/session/pipeline.h"
+#include "daemon/session/execs.h"
 #include "daemon/session/recorder.h"
 #include "daemon/session/target.h"
 
@@ -21,6 +21,7 @@ struct run {
 	struct pipeline *pipeline;
 	struct settings settings;
 	struct counters *counters;
+	struct execs *execs; /* or NULL */
 	struct target target;
 	struct recorder recorder;
 	bool is_sampling;

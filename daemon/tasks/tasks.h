@@ -11,6 +11,12 @@
 
 struct tasks;
 
+/* A program's registers, stack and mappings as they were when it called execve(). */
+struct exec_call {
+	struct record_sample sample;
+	struct space *space;
+};
+
 /* What a sample's process is to it. The pointers are borrowed until the next record. */
 struct task {
 	uint32_t tid;
@@ -18,6 +24,7 @@ struct task {
 	const char *thread_name; /* TASK_NAME_BYTES of it */
 	struct persona *persona;
 	struct space *space;
+	const struct exec_call *exec_call; /* NULL, unless the caller knows of one */
 };
 
 /* Without `is_live`, the records come from a file, and /proc has nothing to do with them. */

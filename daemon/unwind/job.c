@@ -102,6 +102,20 @@ static void plan(struct job *job, struct sources *sources, const struct record *
 	}
 }
 
+/* The sample is the new program's, but its user frames are those of the old one. */
+static void walk_from_exec(struct job *job, const struct sources *sources,
+                           const struct exec_call *call)
+{
+	if (!begin_walk(job, sources, &call->sample))
+		return;
+	if (job->space != call->space)
+		persona_settle(job->sample.persona, job->space);
+	space_unref(job->space);
+	job->space = space_ref(call->space);
+	job->sample.state = STACK_NONE;
+	job->phase = JOB_WALK;
+}
+
 void job_begin(struct job *job, struct sources *sources, struct unwind_client *client,
                const struct record *record, const struct task *task)
 {
@@ -132,6 +146,8 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 		(void)array_push(&job->branches,
 		                 (struct unwound_branch){ .entry = sample->branches[i] });
 	plan(job, sources, record);
+	if (job->sample.state == STACK_EXEC && task->exec_call)
+		walk_from_exec(job, sources, task->exec_call);
 }
 
 /* Addresses that are looked up in one atlas, without a thought for their mapping. */

@@ -146,6 +146,21 @@ static bool find_cfa(struct walk *walk, const struct rule *rule, uint64_t *ret)
 	return !(walk->known & BIT(walk->arch->stack_pointer)) && infer_cfa(walk, rule, ret);
 }
 
+/*
+ * GCC says of a realigned frame that the frame pointer is saved where it points, and goes on saying
+ * so after the epilogue has restored it. Then it points outside the frame.
+ */
+static bool is_frame_pointer_restored(struct walk *walk, const struct rule_step *step,
+                                      const struct rule_op *ops, uint64_t cfa)
+{
+	uint64_t slot;
+
+	return walk->is_interrupted && step->kind == STEP_SAVED_AT_EXPRESSION &&
+	       step->target == walk->arch->frame_pointer &&
+	       expression_evaluate(walk, ops, step->n_ops, &cfa, &slot) &&
+	       (slot >= cfa || slot < walk->registers[walk->arch->stack_pointer]);
+}
+
 static enum stack_state arrive(struct walk *walk, uint64_t pc, bool is_interrupted)
 {
 	pc &= walk->arch->address_mask;
@@ -175,7 +190,12 @@ static __attribute__((noinline)) enum stack_state follow_rule(struct walk *walk,
 	/* Every step reads this frame's registers, so none is changed until all are done. */
 	for (size_t i = 1; i < rule->n_steps; ops += rule->steps[i++].n_ops) {
 		walk->missed = 0;
-		found |= (uint64_t)evaluate(walk, &rule->steps[i], ops, &cfa, &values[i]) << i;
+		if (!is_signal && is_frame_pointer_restored(walk, &rule->steps[i], ops, cfa))
+			found |= (uint64_t)walk_register(walk, arch->frame_pointer, &values[i])
+			         << i;
+		else
+			found |= (uint64_t)evaluate(walk, &rule->steps[i], ops, &cfa, &values[i])
+			         << i;
 		if (rule->steps[i].target == rule->return_register) {
 			return_step = &rule->steps[i];
 			return_missed = walk->missed;
