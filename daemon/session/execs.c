@@ -20,7 +20,6 @@ struct kept_call {
 
 struct execs {
 	struct pipeline *pipeline;
-	const struct target *target;
 	struct counters *counters;
 	size_t n_seen;
 	struct kept_call kept[N_KEPT]; /* the latest, round and round */
@@ -32,9 +31,10 @@ static void on_exec(void *context, const struct record *record)
 	struct execs *execs = context;
 	struct task task;
 
-	if (!sample->registers || !sample->stack || sample->stack_bytes > STACK_BYTES ||
-	    !target_admits(execs->target, execs->pipeline->tasks, record, &task))
+	if (!sample->registers || !sample->stack || sample->stack_bytes > STACK_BYTES)
 		return;
+	/* Whatever the target: an exec may be what makes the process a part of it. */
+	tasks_identify(execs->pipeline->tasks, record, &task);
 
 	struct kept_call *kept = &execs->kept[execs->n_seen++ % N_KEPT];
 	size_t n_registers = (size_t)__builtin_popcountll(sample->registers_mask);
@@ -54,8 +54,7 @@ static void on_exec(void *context, const struct record *record)
 	};
 }
 
-struct execs *execs_new(struct pipeline *pipeline, const struct counters_options *session,
-                        const struct target *target)
+struct execs *execs_new(struct pipeline *pipeline, const struct counters_options *session)
 {
 	CLEANUP(warnings_deinit) struct warnings unheard = { 0 };
 	CLEANUP_FREE struct execs *execs = calloc(1, sizeof(*execs));
@@ -73,7 +72,6 @@ struct execs *execs_new(struct pipeline *pipeline, const struct counters_options
 	if (!execs)
 		return NULL;
 	execs->pipeline = pipeline;
-	execs->target = target;
 	if (counters_open(pipeline->sampler, &options, &unheard, &execs->counters, NULL) < 0)
 		return NULL;
 	return TAKE_PTR(execs);

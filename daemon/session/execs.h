@@ -7,14 +7,13 @@
  * millisecond. Since Linux 6.10 a tracepoint fires just before, and a sample there keeps the stack.
  */
 
+#include "daemon/sampler/counters.h"
 #include "daemon/session/pipeline.h"
-#include "daemon/session/target.h"
 
 struct execs;
 
-/* Returns NULL if the tracepoint cannot be had. The target outlives the result. */
-struct execs *execs_new(struct pipeline *pipeline, const struct counters_options *session,
-                        const struct target *target);
+/* Returns NULL if the tracepoint cannot be had. */
+struct execs *execs_new(struct pipeline *pipeline, const struct counters_options *session);
 void execs_free(struct execs *execs);
 
 /* The exec that a sample without a stack may lie in, or NULL. Valid until the next record. */

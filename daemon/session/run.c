@@ -47,7 +47,7 @@ static int open_counters(struct run *run, const struct run_options *options,
 	/* Too much for a session that is always on: it would wake profd for every few execs. */
 	if (counters.stacks == STACKS_DWARF && !options->is_default &&
 	    unwinder_has_kernel_symbols(run->pipeline->unwinder))
-		run->execs = execs_new(run->pipeline, &counters, &run->target);
+		run->execs = execs_new(run->pipeline, &counters);
 	if (!unwinder_has_kernel_symbols(run->pipeline->unwinder) && geteuid() == 0)
 		warnings_add(warnings,
 		             "the kernel hides its addresses (kernel.kptr_restrict), so its "
