@@ -55,6 +55,7 @@ int command_annotate(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "View", options, &settings.annotation },
 		{ "Output", output_table_options, &settings.output },
+		{ "Output", output_pager_options, &settings.output },
 		{ "Selection", selection_options, &selection },
 		{ 0 },
 	};
@@ -72,6 +73,7 @@ int command_annotate(int argc, char **argv)
 		.command = argv[0],
 		.selection = &selection,
 		.output_path = settings.output.path,
+		.output_kind = output_table_kind(&settings.output),
 		.answer = answer,
 		.context = &settings,
 	});

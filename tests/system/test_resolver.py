@@ -275,3 +275,11 @@ def test_each_refusal_has_its_code_and_leaves_the_resolver_whole(resolver, work)
     assert code_of(protocol.QUERY, bytes(8), 2) == errno.EBADMSG
     busy.write_bytes(split.read_bytes())
     assert code_of(*query) == errno.ESTALE
+
+
+def test_an_entry_point_with_a_rule_is_a_root_only_in_a_program(resolver, work):
+    need_x86_64()
+    program = assemble(work, ".globl _start; _start: .cfi_startproc; nop; ret; .cfi_endproc")
+    library = work.compile(work / "code.s", "-nostdlib", "-shared", "-e_start", output="library")
+    for path, kind in ((program, "root"), (library, "steps")):
+        assert resolver.load(path).at(symbols(path)["_start"].start).rule.kind == kind

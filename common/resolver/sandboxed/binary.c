@@ -2,14 +2,12 @@
 #include "common/resolver/sandboxed/binary.h"
 
 #include "common/resolver/sandboxed/minidebug.h"
+#include "common/resolver/sandboxed/plt.h"
 
-/* Older linkers give every library an entry point, at whatever function comes first. */
-static uint64_t find_entry(const struct elf_file *file)
+static bool is_program(const struct elf_file *file)
 {
-	bool can_run = file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
-	               !elf_file_dynamic(file, DT_NEEDED);
-
-	return can_run ? file->header.e_entry : 0;
+	return file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	       (elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE);
 }
 
 int binary_new(int fd, struct binary **ret, struct error *err)
@@ -24,7 +22,10 @@ int binary_new(int fd, struct binary **ret, struct error *err)
 	if (!binary)
 		return error_no_memory(err);
 	binary->machine = machine_find(file->header.e_machine);
-	binary->entry = find_entry(file);
+	binary->is_program = is_program(file);
+	/* Older linkers give every library an entry point. Of those, only the loader's is real. */
+	if (binary->is_program || !elf_file_dynamic(file, DT_NEEDED))
+		binary->entry = file->header.e_entry;
 	binary->file = TAKE_PTR(file);
 	*ret = binary;
 	return 0;
@@ -158,6 +159,8 @@ int binary_prepare(struct binary *binary)
 {
 	if (binary->has_tables)
 		return 0;
+
+	binary->plt = plt_extent(binary->file);
 
 	int r = load_symbols(binary);
 	if (r == 0)

@@ -16,8 +16,9 @@ struct binary {
 	struct elf_file *debug;        /* or NULL */
 	struct elf_file *alt;          /* dwz's, or NULL */
 	const struct machine *machine; /* or NULL */
-	uint64_t entry;                /* 0 for a library */
-	bool is_spoilt;                /* it changed while it was being read */
+	uint64_t entry;                /* 0 for a library other than the loader */
+	bool is_program;
+	bool is_spoilt; /* it changed while it was being read */
 
 	bool has_go;
 	struct go_table go;
@@ -26,6 +27,7 @@ struct binary {
 	struct elf_file *minidebug;
 	struct symbols symbols;
 	struct cfi eh_frame;
+	struct span plt; /* around all of its sections */
 
 	bool has_debug_frame;
 	struct cfi debug_frame;
@@ -55,7 +57,7 @@ const char *binary_alt_link(const struct binary *binary, struct cursor *ret_buil
 /* Empty unless it is a Go program. */
 const struct go_table *binary_go(struct binary *binary);
 
-/* Prepares `symbols` and `eh_frame`, as the next two need. Returns 0 or -ENOMEM. */
+/* Prepares `symbols`, `eh_frame` and `plt`, as the next two need. Returns 0 or -ENOMEM. */
 int binary_prepare(struct binary *binary);
 
 /* Returns the section that describes the address, or NULL. Narrows `region` to the FDE or gap. */

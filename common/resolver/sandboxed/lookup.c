@@ -48,14 +48,17 @@ static void name_place(struct binary *binary, struct place *place, struct answer
 	}
 }
 
-/* Whatever its rule says, nothing has called the entry point. */
+/*
+ * Whatever its rule says, nothing has called a program's entry point. A library's counts only if it
+ * has no rule, like the loader's: that of the 32-bit vDSO is where system calls are made.
+ */
 static bool is_entry_code(const struct binary *binary, const struct place *place,
                           struct answer *answer)
 {
 	if (binary->entry == 0 || !span_has(place->region, binary->entry))
 		return false;
 	if (place->cfi)
-		return place->region.start == binary->entry;
+		return binary->is_program && place->region.start == binary->entry;
 
 	struct span code = code_read_entry(binary->file, binary->machine, binary->entry);
 	struct symbol symbol;
@@ -194,7 +197,8 @@ static int lookup_address(struct binary *binary, uint64_t address, struct answer
 	int r = binary_prepare(binary);
 	if (r < 0)
 		return r;
-	if (machine && plt_answer(binary->file, machine, &binary->symbols, address, answer))
+	if (machine && span_test(binary->plt, address, &answer->valid) &&
+	    plt_answer(binary->file, machine, &binary->symbols, address, answer))
 		return 0;
 
 	struct place place = find_place(binary, address);

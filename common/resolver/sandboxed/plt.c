@@ -14,15 +14,36 @@ struct stub {
 	unsigned depth; /* bytes pushed when the address is reached */
 };
 
+/* Empty unless the section holds stubs. */
+static struct span stubs_of(const struct elf_section *section)
+{
+	if (!(section->header.sh_flags & SHF_EXECINSTR) ||
+	    (strncmp(section->name, ".plt", 4) != 0 && strcmp(section->name, ".iplt") != 0))
+		return (struct span){ 0 };
+	return span_make(section->header.sh_addr, section->header.sh_size);
+}
+
+struct span plt_extent(const struct elf_file *file)
+{
+	struct span extent = { 0 };
+
+	ARRAY_FOREACH(section, &file->sections) {
+		struct span stubs = stubs_of(section);
+
+		if (extent.end == 0)
+			extent = stubs;
+		else if (stubs.end != 0)
+			extent = (struct span){ MIN(extent.start, stubs.start),
+				                MAX(extent.end, stubs.end) };
+	}
+	return extent;
+}
+
 static const struct elf_section *find_section(const struct elf_file *file, uint64_t address,
                                               struct span *valid)
 {
 	ARRAY_FOREACH(section, &file->sections)
-		if ((section->header.sh_flags & SHF_EXECINSTR) &&
-		    (strncmp(section->name, ".plt", 4) == 0 ||
-		     strcmp(section->name, ".iplt") == 0) &&
-		    span_test(span_make(section->header.sh_addr, section->header.sh_size), address,
-		              valid))
+		if (span_test(stubs_of(section), address, valid))
 			return section;
 	return NULL;
 }

@@ -10,6 +10,9 @@
 #include "common/resolver/sandboxed/answer.h"
 #include "common/resolver/sandboxed/symbols.h"
 
+/* From the first stub to the last. Other code may lie between them. */
+struct span plt_extent(const struct elf_file *file);
+
 /* If the address is in a PLT, gives the stub as the function, with its name and rule. */
 bool plt_answer(const struct elf_file *file, const struct machine *machine,
                 const struct symbols *symbols, uint64_t address, struct answer *answer);
