@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/reading.h"
 
+#include <sys/stat.h>
+
 #include "client/commands/commands.h"
 #include "common/log.h"
 
@@ -37,6 +39,19 @@ int reading_exit_status(const char *command, int code, const struct error *err)
 	return EXIT_FAILED;
 }
 
+int reading_check(const struct selection *selection, const char *output_path, struct error *err)
+{
+	struct stat input, output;
+
+	if (output_path && stat(output_path, &output) == 0 && S_ISREG(output.st_mode))
+		ARRAY_FOREACH(path, &selection->inputs)
+			if (stat(*path, &input) == 0 && input.st_dev == output.st_dev &&
+			    input.st_ino == output.st_ino)
+				return error_set(err, -EINVAL,
+				                 "the output would replace the input, %s", *path);
+	return selection_check(selection, err);
+}
+
 int reading_run(const struct reading *reading)
 {
 	CLEANUP(output_deinit) struct output output = { 0 };
@@ -44,7 +59,7 @@ int reading_run(const struct reading *reading)
 	struct progress progress;
 	struct error err;
 
-	if (selection_check(reading->selection, &err) < 0)
+	if (reading_check(reading->selection, reading->output_path, &err) < 0)
 		return options_refuse(reading->command, "%s", err.message);
 
 	int r = output_open(&output, reading->output_path, reading->output_kind, &err);

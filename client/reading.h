@@ -26,6 +26,7 @@ struct reading {
 int reading_run(const struct reading *reading);
 
 /* The pieces, for a command with several queries. */
+int reading_check(const struct selection *selection, const char *output_path, struct error *err);
 int reading_open(const struct selection *selection, struct progress *progress, struct query **ret,
                  struct error *err);
 void reading_log_warnings(const struct query *query);

@@ -1,56 +1,26 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/query.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "client/moment.h"
 #include "client/query/match.h"
-#include "common/folders.h"
 #include "common/tables/layout.h"
 
 void query_free(struct query *query)
 {
 	if (!query)
 		return;
-	profile_reader_free(query->reader);
-	fd_close(&query->input_fd);
+	feed_deinit(&query->feed);
 	filter_deinit(&query->filter);
 	array_deinit(&query->coverage);
 	overview_deinit(&query->overview);
 	dictionary_deinit(&query->dictionary);
 	warnings_deinit(&query->warnings);
-	catalog_segments_deinit(&query->segments);
+
 	source_deinit(&query->source);
 	free(query->searches);
 	free(query);
-}
-
-static bool is_pipe(const char *path)
-{
-	return strcmp(path, "-") == 0;
-}
-
-/* Files are opened one at a time, but a missing one is reported before any is read. */
-static int measure_inputs(struct query *query, struct error *err)
-{
-	bool is_known = true;
-
-	ARRAY_FOREACH(path, &query->selection->inputs) {
-		struct stat status;
-
-		if (is_pipe(*path) && isatty(STDIN_FILENO))
-			return error_set(err, -ENOTTY,
-			                 "standard input is a terminal, not a profile");
-		if ((is_pipe(*path) ? fstat(STDIN_FILENO, &status) : stat(*path, &status)) < 0)
-			return error_system(err, error_last(), "cannot read %s", *path);
-		is_known &= S_ISREG(status.st_mode);
-		query->total_bytes += (uint64_t)status.st_size;
-	}
-	if (!is_known)
-		query->total_bytes = 0;
-	return 0;
 }
 
 static int open_session(struct query *query, struct error *err)
@@ -80,10 +50,10 @@ int query_open(const struct selection *selection, struct query **ret, struct err
 		.selection = selection,
 		.range.since_ns = selection->has_since ? selection->range.since_ns : 0,
 		.range.until_ns = selection->has_until ? selection->range.until_ns : UINT64_MAX,
-		.segments.stored_extent = PROFILE_NO_TIME,
+
 		.overview.session = "",
 		.filter.selection = selection,
-		.input_fd = -1,
+
 		.extent = PROFILE_NO_TIME,
 		.searches = calloc(selection->events.n + 1, sizeof(*query->searches)),
 	};
@@ -92,7 +62,9 @@ int query_open(const struct selection *selection, struct query **ret, struct err
 	for (size_t i = 0; i < selection->events.n; i++)
 		query->searches[i].nearest.typed = selection->events.items[i];
 
-	int r = selection->inputs.n > 0 ? measure_inputs(query, err) : open_session(query, err);
+	int r = selection->inputs.n > 0 ? feed_open_files(&query->feed, &selection->inputs,
+	                                                  query->range, &query->warnings, err)
+	                                : open_session(query, err);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(query);
@@ -104,11 +76,10 @@ static int open_segments(struct query *query, struct error *err)
 {
 	const struct source *source = &query->source;
 
-	int r = catalog_open_segments(folders_state(), source->session, query->range,
-	                              &query->segments, err);
+	int r = feed_open_session(&query->feed, source->session, query->range, &query->warnings,
+	                          err);
 	if (r < 0 && !(r == -ENOENT && *source->store_failure.message))
 		return r;
-	query->total_bytes = query->segments.size_bytes;
 
 	if (*source->store_failure.message)
 		warnings_add(&query->warnings, "recent samples are not being stored: %s",
@@ -116,67 +87,12 @@ static int open_segments(struct query *query, struct error *err)
 	if (source->connection)
 		return 0;
 
-	if (query->segments.n == 0 && source_is_window(source, query->selection))
-		return error_set(err, CONNECTION_NO_DAEMON, "%s%s", source->absence.message,
-		                 query->segments.n_stored ? " (--since reads what it has stored)"
-		                                          : "");
+	if (query->feed.segments.n == 0 && source_is_window(source, query->selection))
+		return error_set(
+			err, CONNECTION_NO_DAEMON, "%s%s", source->absence.message,
+			query->feed.segments.n_stored ? " (--since reads what it has stored)" : "");
 	warnings_add(&query->warnings, "profd does not answer; reading what it has stored");
 	return 0;
-}
-
-/* Returns 1 with the next file, or 0 if there is none. */
-static int next_source(struct query *query, struct profile_source *ret, struct error *err)
-{
-	const struct option_list *inputs = &query->selection->inputs;
-	size_t index = query->n_opened++;
-
-	if (inputs->n == 0) {
-		int r = index == 0 ? open_segments(query, err) : 0;
-
-		if (r < 0 || index >= query->segments.n)
-			return r;
-		*ret = query->segments.items[index].source;
-		return 1;
-	}
-
-	fd_close(&query->input_fd);
-	if (index >= inputs->n)
-		return 0;
-
-	const char *path = inputs->items[index];
-	if (is_pipe(path)) {
-		*ret = (struct profile_source){ .fd = STDIN_FILENO, .name = "standard input" };
-		return 1;
-	}
-	query->input_fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (query->input_fd < 0)
-		return error_system(err, error_last(), "cannot read %s", path);
-	*ret = (struct profile_source){ .fd = query->input_fd, .name = path };
-	return 1;
-}
-
-static int next_batch(struct query *query, struct profile_batch *ret, struct error *err)
-{
-	for (;;) {
-		struct profile_source source;
-		int r;
-
-		if (query->reader) {
-			r = profile_reader_next(query->reader, ret, err);
-			if (r != 0)
-				return r;
-			query->done_bytes += profile_reader_position(query->reader);
-			profile_reader_free(TAKE_PTR(query->reader));
-		}
-
-		r = next_source(query, &source, err);
-		if (r <= 0)
-			return r;
-		r = profile_reader_new(&source, query->range, &query->warnings, &query->reader,
-		                       err);
-		if (r < 0)
-			return r;
-	}
 }
 
 static uint32_t choose_events(struct query *query, const struct profile_header *header)
@@ -214,7 +130,7 @@ static int begin_segment(struct query *query, const struct profile_header *heade
 	struct query_run run = {
 		.session = dictionary_text(&query->dictionary, header->session),
 		.host = overview_add_host(overview, &query->dictionary, &header->host, err),
-		.input = query->selection->inputs.n > 0 ? query->n_opened : 0,
+		.input = query->selection->inputs.n > 0 ? query->feed.n_opened : 0,
 	};
 	int r = run.host;
 
@@ -329,15 +245,19 @@ static int finish(struct query *query, struct error *err)
 int query_next(struct query *query, struct profile_batch *ret, struct error *err)
 {
 	struct profile_batch batch;
+	bool opens_segments = !query->has_begun && query->selection->inputs.n == 0;
 
-	int r = next_batch(query, &batch, err);
+	query->has_begun = true;
+
+	int r = opens_segments ? open_segments(query, err) : 0;
+	if (r == 0)
+		r = feed_next(&query->feed, &batch, err);
 	if (r <= 0)
 		return r < 0 ? r : finish(query, err);
 
 	if (query->progress)
-		progress_update(query->progress,
-		                query->done_bytes + profile_reader_position(query->reader),
-		                query->total_bytes);
+		progress_update(query->progress, feed_position(&query->feed),
+		                query->feed.total_bytes);
 
 	r = batch.is_new_segment ? begin_segment(query, &batch.segment->header, err) : 0;
 	if (r < 0)
@@ -362,7 +282,7 @@ int query_single_event(const struct query *query, struct error *err)
 
 static void explain_no_data(const struct query *query, struct error *why)
 {
-	struct profile_range stored = query->segments.stored_extent;
+	struct profile_range stored = query->feed.segments.stored_extent;
 
 	if (query->range.since_ns == 0 && query->range.until_ns == UINT64_MAX)
 		error_format(why, "no data has been recorded");

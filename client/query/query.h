@@ -15,6 +15,7 @@
  */
 
 #include "client/progress.h"
+#include "client/query/feed.h"
 #include "client/query/filter.h"
 #include "client/query/overview.h"
 #include "client/query/source.h"
@@ -25,9 +26,8 @@
 
 struct query {
 	const struct selection *selection;
-	struct progress *progress; /* or NULL */
-	struct source source;      /* closed when files are read */
-	struct catalog_segments segments;
+	struct progress *progress;  /* or NULL */
+	struct source source;       /* closed when files are read */
 	struct profile_range range; /* as asked, with the defaults filled in */
 
 	struct dictionary dictionary;
@@ -40,11 +40,8 @@ struct query {
 
 	/* The rest is private. */
 	struct filter filter;
-	struct profile_reader *reader;
-	int input_fd;
-	size_t n_opened;
-	uint64_t done_bytes;
-	uint64_t total_bytes; /* 0 if unknown */
+	struct feed feed;
+	bool has_begun;
 	struct profile_range extent;
 	bool has_rows;
 	struct coverage coverage;

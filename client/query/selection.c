@@ -158,7 +158,7 @@ const struct option_spec selection_options[] = {
 	{ "pid", 'p', "LIST", "Only these processes", parse_numbers, FIELD(pids) },
 	{ "tid", 't', "LIST", "Only these threads", parse_numbers, FIELD(tids) },
 	{ "comm", 0, "LIST",
-	  "Only processes of these names; * and ? match any text,\nhere and below", parse_names,
+	  "Only processes of these names; * and ? are\nwildcards, here and below", parse_names,
 	  FIELD(names[FILTER_COMM]) },
 	{ "unit", 0, "LIST", "Only these systemd units", parse_names, FIELD(names[FILTER_UNIT]) },
 	{ "cgroup", 0, "LIST", "Only these cgroups, and all below them", parse_names,

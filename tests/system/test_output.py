@@ -124,6 +124,14 @@ def test_a_failed_export_leaves_the_earlier_file(profctl):
     assert out.read_text() == "earlier"
 
 
+def test_a_closed_pipe_ends_an_export_quietly(profctl):
+    reader, writer = os.pipe()
+    os.close(reader)
+    export = ["export", "-f", "folded", "-i", shop().save(profctl.home)]
+    with open(writer, "wb") as pipe:
+        assert profctl.run(*export, stdout=pipe, status=-signal.SIGPIPE).stderr == ""
+
+
 def on_terminal(profctl, *arguments, is_interactive=False, **options):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
@@ -189,6 +197,7 @@ def test_only_a_long_table_that_someone_watches_is_paged(profctl):
         ("report --since 1m --until 2m", "after it ends"),
         ("report --session s1 -i made.profd", "not both"),
         ("report -i - -i -", "only once"),
+        ("report -i made.profd -o ./made.profd", "would replace the input"),
         ("report --tree --calls", "choose one"),
         ("export", "needs a format"),
         ("export --format fold", "did you mean folded"),
