@@ -11,7 +11,8 @@
 const struct option_spec recording_options[] = {
 	{ "output", 'o', "FILE", "Where to write the profile; - for a pipe", option_text,
 	  offsetof(struct recording, path) },
-	{ "quiet", 'q', NULL, "Print no summary", option_flag, offsetof(struct recording, is_quiet) },
+	{ "quiet", 'q', NULL, "Print no summary", option_flag,
+	  offsetof(struct recording, is_quiet) },
 	{ 0 },
 };
 
@@ -39,29 +40,36 @@ int recording_open(struct recording *recording, struct error *err)
 
 /*
  * An import takes as long as its input, and a pipe as long as its reader, so those have no time
- * limit. A signal abandons the import of a file. Anything else gets the usual time to finish: the
- * Ctrl-C that ends `perf record -o - | profctl import -` reaches both.
+ * limit until a signal comes. That abandons an import, except for the first Ctrl-C when the input
+ * is a pipe: the one that ends `perf record -o - | profctl import -` reaches both.
  */
 static int await_reply(struct recording *recording, json_object **ret, struct error *err)
 {
 	CLEANUP(progress_clear) struct progress progress = { .activity = "Importing" };
 	bool is_patient = recording->is_import || !recording->output.temporary_path;
+	uint64_t deadline_ns = is_patient ? UINT64_MAX : clock_now() + CONNECTION_TIMEOUT_NS;
+	struct workload *workload = &recording->workload;
+	int r;
 
-	while (is_patient) {
-		int r = connection_receive(recording->connection, 0, ret, NULL, err);
-		if (r != -ETIMEDOUT)
-			return r;
+	while ((r = connection_receive(recording->connection, 0, ret, NULL, err)) == -ETIMEDOUT &&
+	       clock_now() < deadline_ns) {
+		enum workload_event event =
+			workload_wait(workload, connection_fd(recording->connection),
+		                      clock_now() + PROGRESS_STEP_NS);
 
-		if (workload_wait(&recording->workload, connection_fd(recording->connection),
-		                  clock_now() + PROGRESS_STEP_NS) == WORKLOAD_INTERRUPTED)
+		if (event == WORKLOAD_INTERRUPTED && recording->is_import &&
+		    (!is_patient || workload->signal != SIGINT || recording->input_bytes > 0))
+			return error_set(err, -EINTR, "interrupted");
+		if (event == WORKLOAD_INTERRUPTED && is_patient) {
 			is_patient = false;
+			deadline_ns = clock_now() + CONNECTION_TIMEOUT_NS;
+		}
 		if (recording->input_bytes > 0)
-			progress_update(&progress, (uint64_t)lseek(recording->input_fd, 0, SEEK_CUR),
+			progress_update(&progress,
+			                (uint64_t)lseek(recording->input_fd, 0, SEEK_CUR),
 			                recording->input_bytes);
 	}
-	if (recording->input_bytes > 0)
-		return error_set(err, -EINTR, "interrupted");
-	return connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, ret, NULL, err);
+	return r;
 }
 
 int recording_finish(struct recording *recording, struct error *err)
@@ -76,7 +84,8 @@ int recording_finish(struct recording *recording, struct error *err)
 
 	connection_log_warnings(reply);
 	if (!recording->is_quiet)
-		outcome_log_session("wrote", recording->uses_stdout ? "the profile" : recording->path,
+		outcome_log_session("wrote",
+		                    recording->uses_stdout ? "the profile" : recording->path,
 		                    json_get(reply, "session"));
 	return 0;
 }

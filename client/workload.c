@@ -62,6 +62,23 @@ void workload_deinit(struct workload *workload)
 	workload->is_ready = false;
 }
 
+static bool was_interrupted(struct workload *workload)
+{
+	struct signalfd_siginfo info;
+
+	while (read(workload->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			continue;
+		workload->signal = (int)info.ssi_signo;
+		/* The terminal gives Ctrl-C to the whole process group, and once is enough. */
+		if (workload->pid > 0 &&
+		    !(workload->signal == SIGINT && info.ssi_code == SI_KERNEL))
+			(void)kill(workload->pid, workload->signal);
+		return true;
+	}
+	return false;
+}
+
 static int spawn(struct workload *workload, char *const argv[], bool spare_stdout)
 {
 	CLEANUP(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions = { 0 };
@@ -104,8 +121,13 @@ static int spawn_script(struct workload *workload, char *const argv[], bool spar
 int workload_spawn(struct workload *workload, char *const argv[], bool spare_stdout,
                    struct error *err)
 {
-	int r = spawn(workload, argv, spare_stdout);
+	/* A Ctrl-C that came first would never reach the command. */
+	if (was_interrupted(workload)) {
+		workload->status = 128 + workload->signal;
+		return error_set(err, -EINTR, "interrupted before %s was started", argv[0]);
+	}
 
+	int r = spawn(workload, argv, spare_stdout);
 	if (r == -ENOEXEC)
 		r = spawn_script(workload, argv, spare_stdout);
 	if (r == 0)
@@ -126,23 +148,6 @@ static bool has_exited(struct workload *workload)
 	workload->pid = 0;
 	workload->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	return true;
-}
-
-static bool was_interrupted(struct workload *workload)
-{
-	struct signalfd_siginfo info;
-
-	while (read(workload->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
-			continue;
-		workload->signal = (int)info.ssi_signo;
-		/* The terminal gives Ctrl-C to the whole process group, and once is enough. */
-		if (workload->pid > 0 &&
-		    !(workload->signal == SIGINT && info.ssi_code == SI_KERNEL))
-			(void)kill(workload->pid, workload->signal);
-		return true;
-	}
-	return false;
 }
 
 enum workload_event workload_wait(struct workload *workload, int fd, uint64_t deadline_ns)

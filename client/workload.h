@@ -39,7 +39,7 @@ DEFINE_DEINIT(struct workload, workload_deinit);
 
 /*
  * Looks argv[0] up on PATH. With `spare_stdout`, the command's output goes to standard error. On
- * failure, `status` is 126 or 127.
+ * failure, `status` says why.
  */
 int workload_spawn(struct workload *workload, char *const argv[], bool spare_stdout,
                    struct error *err);

@@ -7,10 +7,11 @@
 
 static const struct usage usage = {
 	.synopsis = "-o FILE [[--] COMMAND...]",
-	.description = "Samples into a file, which the reading commands take with --input. It needs no\n"
-		       "running profd. With a command, it samples that and its children, or else the\n"
-		       "target that is given, until the command ends, and returns the command's status.\n"
-		       "Without one, it samples until Ctrl-C or the end of --duration.",
+	.description =
+		"Samples into a file, which the reading commands take with --input. It needs no\n"
+		"running profd. With a command, it samples that and its children, or else the\n"
+		"target that is given, until the command ends, and returns the command's status.\n"
+		"Without one, it samples until Ctrl-C or the end of --duration.",
 	.examples = "profctl record -o make.profd -- make -j8\n"
 		    "profctl record -o web.profd --unit nginx.service --duration 30s\n"
 		    "profctl record -o - -e page-faults@1 -- ./prog | profctl report --input -",
@@ -46,9 +47,11 @@ static int record(struct recording *recording, const struct sampling *sampling,
 		r = recording_open(recording, err);
 	if (r >= 0)
 		r = connection_send(recording->connection, "Record", parameters,
-		                    &(struct io_fds){ .fds = { recording->output.fd }, .n = 1 }, err);
+		                    &(struct io_fds){ .fds = { recording->output.fd }, .n = 1 },
+		                    err);
 	if (r >= 0)
-		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, &started, NULL, err);
+		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, &started, NULL,
+		                       err);
 	if (r < 0)
 		return r;
 	connection_log_warnings(started);
@@ -59,7 +62,8 @@ static int record(struct recording *recording, const struct sampling *sampling,
 		r = connection_send_named(recording->connection, "Stop", session, err);
 	/* Stop has released the reply to Wait, if that had not come yet. */
 	if (r >= 0)
-		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, NULL, NULL, err);
+		r = connection_receive(recording->connection, CONNECTION_TIMEOUT_NS, NULL, NULL,
+		                       err);
 	return r < 0 ? r : recording_finish(recording, err);
 }
 
@@ -81,6 +85,9 @@ int command_record(int argc, char **argv)
 		return status;
 
 	status = outcome_of(argv[0], record(&recording, &sampling, command.items, &err), &err);
+
+	if (sampling.trace_calls && status == EXIT_DONE && isatty(STDERR_FILENO))
+		log_info("waiting for the kernel to remove the probes");
 
 	/* Neither the end of --duration nor a failure here is a reason to end the user's work. */
 	connection_free(TAKE_PTR(recording.connection));

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/probes.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
 #include "common/idmap.h"
 #include "daemon/sampler/arch/arch.h"
+#include "daemon/sampler/closer.h"
 #include "daemon/sampler/events/sysfs.h"
 #include "daemon/sampler/sizing.h"
 
@@ -19,7 +21,7 @@ struct probe_ring {
 	enum record_probe kind;
 	uint32_t cpu;
 	struct stream *stream;  /* of the first function */
-	ARRAY(int) fds;         /* of the others */
+	struct closer_fds fds;  /* of the others */
 	struct idmap functions; /* from the kernel's id to the index + 1 */
 };
 
@@ -188,10 +190,12 @@ static void close_cpu(struct member *member, uint32_t cpu)
 
 		if (ring->cpu != cpu)
 			continue;
-		ARRAY_FOREACH(fd, &ring->fds)
-			fd_close(fd);
+		/* Only the last close is slow, so a copy leaves the stream's to the closer too. */
+		int copy = ring->stream ? fcntl(ring->stream->fd, F_DUPFD_CLOEXEC, 0) : -1;
+		if (copy >= 0 && array_push(&ring->fds, copy) < 0)
+			fd_close(&copy);
 		sampler_remove_stream(probes->sampler, ring->stream);
-		array_deinit(&ring->fds);
+		closer_start(&ring->fds);
 		idmap_deinit(&ring->functions);
 		free(ring);
 		probes->rings.items[i] = probes->rings.items[--probes->rings.n];

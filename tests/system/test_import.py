@@ -4,6 +4,7 @@
 import os
 import random
 import re
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -11,7 +12,7 @@ from datetime import datetime
 
 import pytest
 from support.needs import need_program, need_root
-from support.processes import as_user
+from support.processes import as_user, children, wait_until
 from support.snapshot import only
 from support.workspace import TIMEOUT
 
@@ -162,6 +163,17 @@ def test_damage_anywhere_is_survived(profctl, work, perf):
         assert not re.search("profd ended|runtime error", done.stderr)
         if done.returncode == 0:
             profctl.snapshot("--input", "out")
+
+
+def test_ctrl_c_lets_a_pipe_finish(profctl, work, perf):
+    work.compile("split.c")
+    data = record(perf, CLOCK, output="-")
+    importer = work.spawn(profctl.program("profctl"), "import", "-", "-o", "out", env=profctl.env)
+    wait_until(lambda: children(importer.pid, "profd"), "the import to begin")
+    importer.send_signal(signal.SIGINT)
+    importer.communicate(data)
+    assert importer.returncode == 0
+    assert profctl.folded("--input", work / "out").total() > 150
 
 
 def test_counts_without_samples_are_refused(profctl, work, perf):

@@ -14,7 +14,7 @@ from support.workspace import wait_for_hold
 
 CLOCK = ("-e", "cpu-clock@f997")
 # Says "held" once it has used some CPU time, and then waits.
-WORK_AND_WAIT = "./busy 100; echo held; exec sleep 60"
+WORK_AND_WAIT = "./busy 200; echo held; exec sleep 60"
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.needs import need_root
+from support.processes import count_descriptors, wait_until
 
 
 @pytest.fixture
@@ -50,6 +51,18 @@ def test_a_session_of_the_service(profd, work, program):
         profd.run("reset", name)
         work.run(program, "spread")
     assert rows_of(profd, "--session", name)["traced_leaf"]["calls"] == 1000
+
+
+@pytest.mark.slow
+def test_stop_does_not_wait_for_the_probes_to_go(profd, work):
+    source = work / "many.c"
+    functions = "".join(f"void f{i}(void) {{}}" for i in range(100))
+    source.write_text(f"{functions} int main(void) {{}}")
+    n_before = count_descriptors(profd.pid)
+    with profd.session("--trace-calls", f"{work.compile(source, '-O0')}:f[0-9]*"):
+        assert count_descriptors(profd.pid) > n_before + 200
+    assert count_descriptors(profd.pid) > n_before + 100
+    wait_until(lambda: count_descriptors(profd.pid) < n_before + 30, "the probes to go", 600)
 
 
 def test_a_program_on_the_path_with_every_function(profctl, work, program):
