@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 from support import resolver as protocol
 from support.needs import need_program, need_root, need_x86_64
+from support.paths import program
 from support.probe import BITS_32
+from support.processes import status_number
 from support.resolver import Resolver, cfi_rows, instructions, symbols, tool_output
 
 MACHINES = {
@@ -279,7 +281,22 @@ def test_each_refusal_has_its_code_and_leaves_the_resolver_whole(resolver, work)
 
 def test_an_entry_point_with_a_rule_is_a_root_only_in_a_program(resolver, work):
     need_x86_64()
-    program = assemble(work, ".globl _start; _start: .cfi_startproc; nop; ret; .cfi_endproc")
+    runnable = assemble(work, ".globl _start; _start: .cfi_startproc; nop; ret; .cfi_endproc")
     library = work.compile(work / "code.s", "-nostdlib", "-shared", "-e_start", output="library")
-    for path, kind in ((program, "root"), (library, "steps")):
+    for path, kind in ((runnable, "root"), (library, "steps")):
         assert resolver.load(path).at(symbols(path)["_start"].start).rule.kind == kind
+
+
+@pytest.mark.parametrize("flags", [(), ("-Wl,--eh-frame-hdr", "-fuse-ld=gold")])
+def test_rules_of_100000_functions_are_not_kept(resolver, work, flags):
+    need_x86_64()
+    if "asan" in tool_output("readelf", "-d", program("profd-resolver")):
+        pytest.skip("AddressSanitizer keeps freed memory")
+    function = ".cfi_startproc; push %rbx; .cfi_adjust_cfa_offset 8; hlt; .cfi_endproc"
+    text = f".globl _start; _start: hlt; .rept 100000; {function}; .endr"
+    path = assemble(work, text, *flags)
+    first = symbols(path)["_start"].start + 2
+
+    answers = resolver.load(path).each(range(first, first + 200000, 10))
+    assert {answer.rule.cfa for answer in answers.values()} == {"r7+16"}
+    assert status_number(resolver.process.pid, "RssAnon") < 3000

@@ -8,7 +8,6 @@
 
 int cfi_init_eh_frame(struct cfi *cfi, const struct elf_file *file)
 {
-	cfi->handle = dwarf_getcfi_elf(file->elf);
 	return fde_table_init_eh_frame(&cfi->fdes, file);
 }
 
@@ -18,15 +17,12 @@ int cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file)
 
 	if (debug_sections_open(&cfi->sections, file, names) < 0)
 		return 0;
-	cfi->handle = dwarf_getcfi(cfi->sections.dwarf);
 	return fde_table_init_debug_frame(&cfi->fdes, file, cfi->sections.first);
 }
 
 void cfi_deinit(struct cfi *cfi)
 {
-	if (!cfi->sections.dwarf)
-		(void)dwarf_cfi_end(cfi->handle);
-	cfi->handle = NULL;
+	fde_window_deinit(&cfi->window);
 	debug_sections_close(&cfi->sections);
 	fde_table_deinit(&cfi->fdes);
 }
@@ -118,12 +114,12 @@ static void add_register(struct rule_builder *rule, const struct machine *machin
 		rule_builder_reset(rule, RULE_BAD); /* x86 has no link register to leave it in */
 }
 
-static uint64_t probe_row_end(const struct cfi *cfi, uint64_t address)
+static uint64_t probe_row_end(Dwarf_CFI *handle, uint64_t address)
 {
 	CLEANUP_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Addr end = 0;
 
-	if (dwarf_cfi_addrframe(cfi->handle, address, &frame) == 0)
+	if (dwarf_cfi_addrframe(handle, address, &frame) == 0)
 		(void)dwarf_frame_info(frame, NULL, &end, NULL);
 	return end;
 }
@@ -132,7 +128,7 @@ static uint64_t probe_row_end(const struct cfi *cfi, uint64_t address)
  * After DW_CFA_restore_state, libdw gives the start of the row that was remembered, which is too
  * early. Ends are right, so the true start is the lowest address whose row ends where ours does.
  */
-static uint64_t find_row_start(const struct cfi *cfi, const struct fde *fde, uint64_t address,
+static uint64_t find_row_start(Dwarf_CFI *handle, const struct fde *fde, uint64_t address,
                                struct span row)
 {
 	uint64_t low = row.start, high = address;
@@ -143,7 +139,7 @@ static uint64_t find_row_start(const struct cfi *cfi, const struct fde *fde, uin
 	for (size_t i = 0; low < high && (i + 1) * fde->program.left <= PROBE_BUDGET_BYTES; i++) {
 		/* Most often `low` is right, or one row short of it. Else halve the distance. */
 		uint64_t probe = i % 2 == 0 ? low : low + (high - low) / 2;
-		uint64_t end = probe_row_end(cfi, probe);
+		uint64_t end = probe_row_end(handle, probe);
 
 		if (end == row.end)
 			high = probe;
@@ -153,15 +149,17 @@ static uint64_t find_row_start(const struct cfi *cfi, const struct fde *fde, uin
 	return high;
 }
 
-void cfi_make_rule(const struct cfi *cfi, const struct machine *machine, const struct fde *fde,
+void cfi_make_rule(struct cfi *cfi, const struct machine *machine, const struct fde *fde,
                    uint64_t address, struct span *valid, struct rule_builder *ret)
 {
 	CLEANUP_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_CFI *handle = cfi->sections.dwarf ? dwarf_getcfi(cfi->sections.dwarf)
+	                                        : fde_window_show(&cfi->window, &cfi->fdes, fde);
 	bool is_signal_frame = false;
 	struct span row = { 0 };
 	int return_register = -1;
 
-	if (cfi->handle && dwarf_cfi_addrframe(cfi->handle, address, &frame) == 0)
+	if (handle && dwarf_cfi_addrframe(handle, address, &frame) == 0)
 		return_register = dwarf_frame_info(frame, &row.start, &row.end, &is_signal_frame);
 	if (return_register < 0 || return_register >= machine->n_registers ||
 	    !span_has(row, address) || row.start < fde->extent.start) {
@@ -172,7 +170,7 @@ void cfi_make_rule(const struct cfi *cfi, const struct machine *machine, const s
 		return;
 	}
 
-	row.start = find_row_start(cfi, fde, address, row);
+	row.start = find_row_start(handle, fde, address, row);
 	span_test(row, address, valid);
 
 	rule_builder_start(ret, (unsigned)return_register);

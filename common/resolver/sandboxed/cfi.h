@@ -4,14 +4,14 @@
 /* One section of call frame information. libdw runs its programs, one address at a time. */
 
 #include "common/resolver/sandboxed/debug_sections.h"
-#include "common/resolver/sandboxed/fde_table.h"
+#include "common/resolver/sandboxed/fde_window.h"
 #include "common/resolver/sandboxed/rule_builder.h"
 
 /* A zeroed one describes nothing. */
 struct cfi {
 	struct fde_table fdes;
-	Dwarf_CFI *handle;
-	struct debug_sections sections; /* for .debug_frame, and then it owns the handle */
+	struct fde_window window;       /* for .eh_frame */
+	struct debug_sections sections; /* for .debug_frame */
 };
 
 /* The file must outlive `cfi`. A missing section is no failure. Both return 0 or -ENOMEM. */
@@ -20,5 +20,5 @@ int cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file);
 void cfi_deinit(struct cfi *cfi);
 
 /* `fde` is what cfi->fdes has for the address. */
-void cfi_make_rule(const struct cfi *cfi, const struct machine *machine, const struct fde *fde,
+void cfi_make_rule(struct cfi *cfi, const struct machine *machine, const struct fde *fde,
                    uint64_t address, struct span *valid, struct rule_builder *ret);

@@ -244,16 +244,16 @@ void code_read_gap(const struct elf_file *file, const struct machine *machine, s
 {
 	CLEANUP(reader_deinit) struct reader reader = { .is_guessed = true };
 	struct span readable = span_make(gap.start, MIN(gap.end - gap.start, MAX_GAP_BYTES));
-	uint64_t init = elf_file_dynamic(file, DT_INIT);
+	uint64_t init = elf_file_dynamic(file, DT_INIT), fini = elf_file_dynamic(file, DT_FINI);
 
 	if (!span_test(readable, address, &answer->valid) ||
 	    !reader_init(&reader, file, machine, readable))
 		return;
 
 	for (;;) {
-		/* arm64's _init begins with a nop of its own. */
-		size_t entry = gap.start + reader.end == init ? reader.end
-		                                              : skip_padding(&reader, reader.end);
+		/* On arm64 these two begin with a nop of their own. */
+		bool is_known = gap.start + reader.end == init || gap.start + reader.end == fini;
+		size_t entry = is_known ? reader.end : skip_padding(&reader, reader.end);
 
 		span_cut(&answer->valid, address, gap.start + entry);
 		if (address < gap.start + entry || !read_function(&reader, entry) ||

@@ -82,7 +82,8 @@ static bool read_cie(struct fde_table *table, uint64_t offset)
 	return table->has_cie;
 }
 
-static bool decode_fde(struct fde_table *table, const Dwarf_CFI_Entry *entry, struct fde *ret)
+static bool decode_fde(struct fde_table *table, uint32_t offset, const Dwarf_CFI_Entry *entry,
+                       struct fde *ret)
 {
 	if (dwarf_cfi_cie_p(entry) || entry->fde.end < entry->fde.start ||
 	    !read_cie(table, entry->fde.CIE_pointer))
@@ -93,7 +94,7 @@ static bool decode_fde(struct fde_table *table, const Dwarf_CFI_Entry *entry, st
 	uint64_t start = read_address(table->file, &body, table->cie_encoding, here);
 	uint64_t size = read_number(table->file, &body, table->cie_encoding);
 
-	*ret = (struct fde){ span_make(start, size), body, table->cie_is_signal_frame };
+	*ret = (struct fde){ span_make(start, size), body, table->cie_is_signal_frame, offset };
 	return !body.failed;
 }
 
@@ -109,8 +110,8 @@ static int build_index(struct fde_table *table)
 		if (r > 0 || next <= offset)
 			break;
 		/* The linker leaves a function that it has discarded at address 0. */
-		if (r == 0 && decode_fde(table, &entry, &fde) && fde.extent.start != 0 &&
-		    fde.extent.end > fde.extent.start &&
+		if (r == 0 && decode_fde(table, (uint32_t)offset, &entry, &fde) &&
+		    fde.extent.start != 0 && fde.extent.end > fde.extent.start &&
 		    address_index_add(&table->index, fde.extent.start, (uint32_t)offset) < 0)
 			return -ENOMEM;
 	}
@@ -202,6 +203,10 @@ bool fde_table_find(struct fde_table *table, uint64_t address, struct span *vali
 		else
 			high = middle;
 	}
-	return low > 0 && read_entry(table, get_entry(table, low - 1).value, &next, &entry) == 0 &&
-	       decode_fde(table, &entry, ret) && span_test(ret->extent, address, valid);
+	if (low == 0)
+		return false;
+
+	uint32_t offset = get_entry(table, low - 1).value;
+	return read_entry(table, offset, &next, &entry) == 0 &&
+	       decode_fde(table, offset, &entry, ret) && span_test(ret->extent, address, valid);
 }

@@ -31,6 +31,7 @@ struct fde {
 	struct span extent;
 	struct cursor program; /* its instructions, after any augmentation's data */
 	bool is_signal_frame;
+	uint32_t offset; /* in its section */
 };
 
 /* The file and the contents must outlive the table. Both return 0 or -ENOMEM. */

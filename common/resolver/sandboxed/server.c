@@ -245,10 +245,8 @@ static int dispatch(struct server *server, struct error *err)
 	if ((need == NEEDS_BINARY && !image->binary) || (need == NEEDS_MAP && !image->map))
 		return error_set(err, -EINVAL, "the request does not fit the image's format");
 
-	/* Before, so that libdw is not led astray by new contents; after, in case they came just
-	 * now. */
-	int r = image->binary ? binary_check(image->binary, err) : 0;
-	if (r == 0)
+	int r = 0;
+	if (!image->binary || !image->binary->is_spoilt)
 		r = requests[header->type].handle(server, image, err);
 	return image->binary && binary_check(image->binary, err) < 0 ? -ESTALE : r;
 }

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/resolver/sandboxed/fde_window.h"
+
+#include <dwarf.h>
+
+/* Then the handle is replaced, which is the only way to make libdw forget. */
+#define MAX_SHOWN 64
+
+#define NAMES "\0.eh_frame_hdr\0.eh_frame"
+
+enum section {
+	SECTION_NAMES = 1,
+	SECTION_TABLE,
+	SECTION_FRAMES,
+	N_SECTIONS
+};
+
+struct search_table {
+	uint8_t version, address_encoding, count_encoding, entry_encoding;
+	uint64_t frames_address;
+	uint32_t n_entries;
+	uint64_t function_address;
+	uint64_t fde_address;
+} __attribute__((packed));
+
+struct stand_in {
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+	Elf64_Shdr sections[N_SECTIONS]; /* or the smaller ones of the other class */
+	struct search_table table;
+	char names[sizeof(NAMES)];
+};
+
+#define STAND_IN_HEADER(type, real) \
+	((type){ .e_machine = (real)->e_machine, \
+	         .e_version = EV_CURRENT, \
+	         .e_shoff = offsetof(struct stand_in, sections), \
+	         .e_shnum = N_SECTIONS, \
+	         .e_shstrndx = SECTION_NAMES })
+
+/* The size of an address follows the class, so that must be the real file's. */
+static void write_headers(struct stand_in *stand_in, const struct fde_table *table)
+{
+	const GElf_Ehdr *real = &table->file->header;
+	const Elf32_Shdr sections[N_SECTIONS] = {
+		[SECTION_NAMES] = { .sh_type = SHT_STRTAB,
+		                    .sh_offset = offsetof(struct stand_in, names),
+		                    .sh_size = sizeof(NAMES) },
+		[SECTION_TABLE] = { .sh_name = 1,
+		                    .sh_type = SHT_PROGBITS,
+		                    .sh_offset = offsetof(struct stand_in, table),
+		                    .sh_size = sizeof(struct search_table) },
+		[SECTION_FRAMES] = { .sh_name = sizeof("\0.eh_frame_hdr"),
+		                     .sh_type = SHT_PROGBITS,
+		                     .sh_addr = (uint32_t)table->address,
+		                     .sh_size = 1 },
+	};
+
+	if (table->file->word_bytes == 4) {
+		stand_in->header.narrow = STAND_IN_HEADER(Elf32_Ehdr, real);
+		memcpy(stand_in->sections, sections, sizeof(sections));
+	} else {
+		stand_in->header.wide = STAND_IN_HEADER(Elf64_Ehdr, real);
+		for (size_t i = 0; i < N_SECTIONS; i++)
+			stand_in->sections[i] = (Elf64_Shdr){ .sh_name = sections[i].sh_name,
+				                              .sh_type = sections[i].sh_type,
+				                              .sh_offset = sections[i].sh_offset,
+				                              .sh_size = sections[i].sh_size };
+		stand_in->sections[SECTION_FRAMES].sh_addr = table->address;
+	}
+	memcpy(&stand_in->header, real->e_ident, EI_NIDENT);
+}
+
+static bool open_stand_in(struct fde_window *window, const struct fde_table *table)
+{
+	window->stand_in = malloc(sizeof(*window->stand_in));
+	if (!window->stand_in)
+		return false;
+
+	*window->stand_in = (struct stand_in){
+		.table = { 1, DW_EH_PE_udata8, DW_EH_PE_udata4, DW_EH_PE_udata8, table->address,
+		           .n_entries = 1 },
+		.names = NAMES,
+	};
+	write_headers(window->stand_in, table);
+	window->elf = elf_memory((char *)window->stand_in, sizeof(*window->stand_in));
+
+	Elf_Data *frames = elf_rawdata(elf_getscn(window->elf, SECTION_FRAMES), NULL);
+	if (!frames) {
+		fde_window_deinit(window);
+		return false;
+	}
+	frames->d_buf = table->data.d_buf;
+	frames->d_size = table->data.d_size;
+	return true;
+}
+
+void fde_window_deinit(struct fde_window *window)
+{
+	(void)dwarf_cfi_end(window->handle);
+	(void)elf_end(window->elf);
+	free(window->stand_in);
+	*window = (struct fde_window){ 0 };
+}
+
+Dwarf_CFI *fde_window_show(struct fde_window *window, const struct fde_table *table,
+                           const struct fde *fde)
+{
+	if (!window->elf && !open_stand_in(window, table))
+		return NULL;
+
+	if (!window->handle || ++window->n_shown == MAX_SHOWN) {
+		(void)dwarf_cfi_end(window->handle);
+		window->handle = dwarf_getcfi_elf(window->elf);
+		window->n_shown = 0;
+	}
+	window->stand_in->table.function_address = fde->extent.start;
+	window->stand_in->table.fde_address = table->address + fde->offset;
+	return window->handle;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Shows libdw one FDE of .eh_frame at a time.
+ *
+ * Given the real file, libdw keeps every FDE that it has ever read. Worse, it reads them all when
+ * there is no search table, as in a static program, or when the table comes after the section, as
+ * gold puts it: 17 MB for one large program. So it gets a stand-in file instead, whose .eh_frame is
+ * the real one and whose search table has a single entry, which is set before each question.
+ */
+
+#include <elfutils/libdw.h>
+
+#include "common/resolver/sandboxed/fde_table.h"
+
+/* A zeroed one has not been used. */
+struct fde_window {
+	struct stand_in *stand_in;
+	Elf *elf;
+	Dwarf_CFI *handle;
+	unsigned n_shown; /* to this handle */
+};
+
+void fde_window_deinit(struct fde_window *window);
+
+/* Returns a handle that knows the FDE, until the next call; NULL if memory ran out. */
+Dwarf_CFI *fde_window_show(struct fde_window *window, const struct fde_table *table,
+                           const struct fde *fde);
