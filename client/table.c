@@ -145,12 +145,10 @@ static void print_row(const struct table *table, size_t first, FILE *file)
 	}
 }
 
-int table_print(struct table *table, struct output *output, struct error *err)
+static int print_rows(struct table *table, FILE *file, size_t max_width, bool has_style)
 {
-	bool has_style = output->is_terminal && terminal_allows_style();
-
 	if (table->is_out_of_memory)
-		return error_no_memory(err);
+		return -ENOMEM;
 	if (table->columns.n == 0)
 		return 0;
 
@@ -160,15 +158,27 @@ int table_print(struct table *table, struct output *output, struct error *err)
 
 		column->width = MAX(column->width, width);
 	}
-	if (output->is_terminal)
-		table_fit(table, terminal_width(output->fd));
+	table_fit(table, max_width);
 
 	for (size_t first = 0; first < table->cells.n; first += table->columns.n) {
 		bool is_bold = has_style && first == 0;
 
-		(void)fputs(is_bold ? TERMINAL_BOLD : "", output->file);
-		print_row(table, first, output->file);
-		(void)fputs(is_bold ? TERMINAL_PLAIN "\n" : "\n", output->file);
+		(void)fputs(is_bold ? TERMINAL_BOLD : "", file);
+		print_row(table, first, file);
+		(void)fputs(is_bold ? TERMINAL_PLAIN "\n" : "\n", file);
 	}
 	return 0;
+}
+
+int table_print_fitted(struct table *table, FILE *file, size_t width)
+{
+	return print_rows(table, file, width, false);
+}
+
+int table_print(struct table *table, struct output *output, struct error *err)
+{
+	size_t width = output->is_terminal ? terminal_width(output->fd) : SIZE_MAX;
+	bool has_style = output->is_terminal && terminal_allows_style();
+
+	return print_rows(table, output->file, width, has_style) < 0 ? error_no_memory(err) : 0;
 }

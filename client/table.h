@@ -41,3 +41,6 @@ void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
 void table_end_row(struct table *table);
 
 int table_print(struct table *table, struct output *output, struct error *err);
+
+/* Fits it to `width` columns, and prints it without styles. Returns 0 or -ENOMEM. */
+int table_print_fitted(struct table *table, FILE *file, size_t width);

@@ -11,28 +11,41 @@ const struct option_spec lines_options[] = {
 	{ 0 },
 };
 
-/* Turns each address into one place, or into one for each function that was inlined there. */
 struct expander {
+	struct line_table *table;
 	struct dictionary *dictionary;
 	const struct calltree_settings *shape;
 	const struct lines_settings *settings;
 	struct locator *locator;
 	struct ids addresses; /* the places in the tree */
-	ARRAY(struct expansion {
-		size_t first; /* in `places`, where the outermost comes first */
-		size_t n;
-	}) expansions; /* by the address's id */
-	struct ids places;
 };
+
+void line_table_deinit(struct line_table *table)
+{
+	array_deinit(&table->expansions);
+	array_deinit(&table->places);
+}
 
 static void expander_deinit(struct expander *expander)
 {
 	locator_free(expander->locator);
 	array_deinit(&expander->addresses);
-	array_deinit(&expander->expansions);
-	array_deinit(&expander->places);
 }
 DEFINE_DEINIT(struct expander, expander_deinit);
+
+static int expander_init(struct expander *expander, struct line_table *table, struct query *query,
+                         const struct calltree_settings *shape,
+                         const struct lines_settings *settings, struct error *err)
+{
+	const struct locator_options options = { .vmlinux = settings->vmlinux,
+		                                 .warnings = &query->warnings };
+
+	*expander = (struct expander){ .table = table,
+		                       .dictionary = &query->dictionary,
+		                       .shape = shape,
+		                       .settings = settings };
+	return locator_new(&options, &expander->locator, err);
+}
 
 static int compare_files(const void *a, const void *b, void *dictionary)
 {
@@ -46,14 +59,14 @@ static int compare_files(const void *a, const void *b, void *dictionary)
 
 static int collect_addresses(struct expander *expander, const struct calltree *tree)
 {
-	if (array_extend(&expander->expansions, interner_count(&expander->dictionary->places) + 1) <
-	    0)
+	if (array_extend(&expander->table->expansions,
+	                 interner_count(&expander->dictionary->places) + 1) < 0)
 		return -ENOMEM;
 
 	ARRAY_FOREACH(node, &tree->nodes) {
-		if (node->parent == 0 || expander->expansions.items[node->label].n > 0)
+		if (node->parent == 0 || expander->table->expansions.items[node->label].n > 0)
 			continue;
-		expander->expansions.items[node->label].n = 1;
+		expander->table->expansions.items[node->label].n = 1;
 		if (array_push(&expander->addresses, node->label) < 0)
 			return -ENOMEM;
 	}
@@ -65,7 +78,7 @@ static int expand_address(struct expander *expander, uint32_t id, struct source_
 {
 	static const struct source_frame nothing = { .function = "", .file = "" };
 	const struct place *stored = dictionary_place(expander->dictionary, id);
-	struct expansion *expansion = &expander->expansions.items[id];
+	struct expansion *expansion = &expander->table->expansions.items[id];
 	bool is_named =
 		stored->kind != FILE_KERNEL && strcmp(stored->function, PROFILE_UNKNOWN) != 0;
 
@@ -75,7 +88,7 @@ static int expand_address(struct expander *expander, uint32_t id, struct source_
 	size_t outermost =
 		expander->shape->is_leaf_only && expander->settings->wants_lines ? 0 : found.n - 1;
 	size_t innermost = expander->settings->wants_lines ? 0 : outermost;
-	*expansion = (struct expansion){ expander->places.n, outermost - innermost + 1 };
+	*expansion = (struct expansion){ expander->table->places.n, outermost - innermost + 1 };
 
 	for (size_t i = outermost + 1; i-- > innermost;) {
 		struct place place = *stored;
@@ -84,8 +97,9 @@ static int expand_address(struct expander *expander, uint32_t id, struct source_
 			place.function = found.frames[i].function;
 		place.source = found.frames[i].file;
 		place.line = found.frames[i].line;
-		if (array_push(&expander->places, dictionary_add_place(expander->dictionary, place,
-		                                                       expander->shape->level)) < 0)
+		if (array_push(&expander->table->places,
+		               dictionary_add_place(expander->dictionary, place,
+		                                    expander->shape->level)) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -123,13 +137,17 @@ static int expand_file(struct expander *expander, const uint32_t *ids, size_t n,
 	return 0;
 }
 
-static int expand_files(struct expander *expander, struct progress *progress, struct error *err)
+static int expand_tree(struct expander *expander, const struct calltree *tree,
+                       struct progress *progress, struct error *err)
 {
+	if (collect_addresses(expander, tree) < 0)
+		return error_no_memory(err);
+
 	const uint32_t *ids = expander->addresses.items;
 	size_t n = expander->addresses.n;
-
-	for (size_t first = 0, end = 0; first < n; first = end) {
-		while (end < n && compare_files(&ids[first], &ids[end], expander->dictionary) == 0)
+	for (size_t first = 0, end; first < n; first = end) {
+		for (end = first + 1;
+		     end < n && compare_files(&ids[first], &ids[end], expander->dictionary) == 0;)
 			end++;
 		if (progress)
 			progress_update(progress, first, n);
@@ -140,10 +158,20 @@ static int expand_files(struct expander *expander, struct progress *progress, st
 	}
 	if (progress)
 		progress_clear(progress);
-	return 0;
+	return expander->dictionary->is_out_of_memory ? error_no_memory(err) : 0;
 }
 
-static int copy_tree(const struct expander *expander, const struct calltree *from,
+int lines_look_up(struct line_table *table, const struct calltree *by_address, struct query *query,
+                  const struct lines_settings *settings, struct error *err)
+{
+	CLEANUP(expander_deinit) struct expander expander = { 0 };
+	const struct calltree_settings shape = { .level = PLACE_LINE };
+
+	int r = expander_init(&expander, table, query, &shape, settings, err);
+	return r < 0 ? r : expand_tree(&expander, by_address, query->progress, err);
+}
+
+static int copy_tree(const struct line_table *table, const struct calltree *from,
                      struct calltree *tree)
 {
 	CLEANUP_ARRAY struct ids copies = { 0 };
@@ -158,16 +186,16 @@ static int copy_tree(const struct expander *expander, const struct calltree *fro
 		if (node->parent == 0) {
 			copy = calltree_child(tree, 0, node->label);
 		} else {
-			struct expansion expansion = expander->expansions.items[node->label];
+			struct expansion expansion = table->expansions.items[node->label];
 
 			for (size_t j = 0; j < expansion.n; j++)
 				copy = calltree_child(tree, copy,
-				                      expander->places.items[expansion.first + j]);
+				                      table->places.items[expansion.first + j]);
 		}
 		copies.items[i] = copy;
 		counts_add_row(&tree->self, copy, &from->self, i);
 	}
-	return tree->self.is_out_of_memory || expander->dictionary->is_out_of_memory ? -ENOMEM : 0;
+	return tree->self.is_out_of_memory ? -ENOMEM : 0;
 }
 
 int lines_load(struct calltree *tree, struct query *query, const struct calltree_settings *shape,
@@ -177,29 +205,19 @@ int lines_load(struct calltree *tree, struct query *query, const struct calltree
 		return calltree_load(tree, query, shape, err);
 
 	CLEANUP(calltree_deinit) struct calltree by_address = { 0 };
-	CLEANUP(expander_deinit)
-	struct expander expander = {
-		.dictionary = &query->dictionary,
-		.shape = shape,
-		.settings = settings,
-	};
-	struct locator_options options = { .vmlinux = settings->vmlinux,
-		                           .warnings = &query->warnings };
+	CLEANUP(line_table_deinit) struct line_table table = { 0 };
+	CLEANUP(expander_deinit) struct expander expander = { 0 };
 	struct calltree_settings exact = *shape;
 
 	exact.level = PLACE_ADDRESS;
 	exact.spill = NULL;
 
-	int r = locator_new(&options, &expander.locator, err);
+	int r = expander_init(&expander, &table, query, shape, settings, err);
 	if (r >= 0)
 		r = calltree_load(&by_address, query, &exact, err);
+	if (r >= 0)
+		r = expand_tree(&expander, &by_address, query->progress, err);
 	if (r < 0)
 		return r;
-
-	if (collect_addresses(&expander, &by_address) < 0)
-		return error_no_memory(err);
-	r = expand_files(&expander, query->progress, err);
-	if (r < 0)
-		return r;
-	return copy_tree(&expander, &by_address, tree) < 0 ? error_no_memory(err) : 0;
+	return copy_tree(&table, &by_address, tree) < 0 ? error_no_memory(err) : 0;
 }

@@ -23,3 +23,19 @@ static inline bool lines_need_files(const struct lines_settings *settings)
  */
 int lines_load(struct calltree *tree, struct query *query, const struct calltree_settings *shape,
                const struct lines_settings *settings, struct error *err);
+
+/* What each address stands for: one place, or one for each function that was inlined there. */
+struct line_table {
+	ARRAY(struct expansion {
+		size_t first; /* in `places`, where the outermost comes first */
+		size_t n;
+	}) expansions; /* by the id of the address's place */
+	struct ids places;
+};
+
+void line_table_deinit(struct line_table *table);
+DEFINE_DEINIT(struct line_table, line_table_deinit);
+
+/* Fills a zeroed table, at PLACE_LINE, for a tree that was loaded at PLACE_ADDRESS. */
+int lines_look_up(struct line_table *table, const struct calltree *by_address, struct query *query,
+                  const struct lines_settings *settings, struct error *err);
