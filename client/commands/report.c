@@ -23,15 +23,6 @@ static const struct usage usage = {
 		    "profctl report --input make.profd --lines",
 };
 
-static int parse_sort(const char *text, void *field, struct error *err)
-{
-	static const char *const names[] = { "self", "total", NULL };
-	int index = option_choose(text, names, err);
-
-	*(bool *)field = index == 1;
-	return MIN(index, 0);
-}
-
 #define FIELD(member) offsetof(struct report, member)
 
 static const struct option_spec options[] = {
@@ -40,7 +31,7 @@ static const struct option_spec options[] = {
 	  "cgroup, container, pod, cpu, host, dso, function,\n"
 	  "address or line (default: comm,function)",
 	  keys_parse, FIELD(settings.keys) },
-	{ "sort", 0, "self|total", "What ranks the rows (default: self)", parse_sort,
+	{ "sort", 0, "self|total", "What ranks the rows (default: self)", report_parse_sort,
 	  FIELD(settings.is_by_total) },
 	{ "tree", 'g', NULL, "Show who calls what, from the roots down", option_flag, FIELD(tree) },
 	{ "callers", 0, "FUNCTION", "Show who calls this function, up to the roots", option_text,

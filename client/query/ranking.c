@@ -103,19 +103,26 @@ static int compare_rows(const void *a, const void *b, void *context)
 	return order;
 }
 
-int ranking_sort(const struct ranking *ranking, const struct query *query, bool is_by_total,
-                 struct ids *order)
+int ranking_sort_by(const struct ranking *ranking, const struct query *query, size_t event,
+                    bool is_by_total, struct ids *order)
 {
 	struct sorting sorting = {
 		.rows = ranking->rows.items,
 		.first = is_by_total ? &ranking->total : &ranking->self,
 		.second = is_by_total ? &ranking->self : &ranking->total,
 		.dictionary = &query->dictionary,
-		.event = overview_first_event(&query->overview),
+		.event = event,
 	};
 
 	if (ids_fill(order, ranking->rows.n) < 0)
 		return -ENOMEM;
 	ids_sort(order, compare_rows, &sorting);
 	return 0;
+}
+
+int ranking_sort(const struct ranking *ranking, const struct query *query, bool is_by_total,
+                 struct ids *order)
+{
+	return ranking_sort_by(ranking, query, overview_first_event(&query->overview), is_by_total,
+	                       order);
 }

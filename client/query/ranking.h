@@ -31,3 +31,7 @@ int ranking_load(struct ranking *ranking, struct query *query, struct calltree_s
 /* The rows' indexes, in falling order of the first event. Returns 0 or -ENOMEM. */
 int ranking_sort(const struct ranking *ranking, const struct query *query, bool is_by_total,
                  struct ids *order);
+
+/* The same, by any event. */
+int ranking_sort_by(const struct ranking *ranking, const struct query *query, size_t event,
+                    bool is_by_total, struct ids *order);

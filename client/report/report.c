@@ -15,3 +15,12 @@ json_object *report_document_new(const struct query *query, const char *view,
 	fields_add_keys(root, keys);
 	return root;
 }
+
+int report_parse_sort(const char *text, void *field, struct error *err)
+{
+	static const char *const names[] = { "self", "total", NULL };
+	int index = option_choose(text, names, err);
+
+	*(bool *)field = index == 1;
+	return MIN(index, 0);
+}

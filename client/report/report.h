@@ -27,3 +27,6 @@ report_view report_branches;
 /* The start of the JSON of a view, or NULL. The caller owns it. */
 json_object *report_document_new(const struct query *query, const char *view,
                                  const struct keys *keys);
+
+/* An option's parser, for is_by_total: "self" or "total". */
+int report_parse_sort(const char *text, void *field, struct error *err);
