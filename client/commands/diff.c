@@ -5,9 +5,18 @@
 #include "client/commands/commands.h"
 #include "client/reading.h"
 #include "client/report/changes.h"
+#include "client/web/page.h"
 #include "common/log.h"
 
+enum diff_format {
+	DIFF_TABLE,
+	DIFF_JSON,
+	DIFF_HTML,
+	DIFF_UNCHOSEN,
+};
+
 struct diff {
+	enum diff_format format;
 	struct keys keys;
 	double fail_above_percent; /* NAN if there is no threshold */
 	struct output_settings output;
@@ -24,12 +33,27 @@ static const struct usage usage = {
 		"range TIME..TIME of the selected session or input. A change is significant\n"
 		"if sampling noise does not explain it.",
 	.examples = "profctl diff 'yesterday 14:00..yesterday 15:00' 1h..now --unit redis\n"
-		    "profctl diff main.profd branch.profd --fail-above 5",
+		    "profctl diff main.profd branch.profd --fail-above 5\n"
+		    "profctl diff main.profd branch.profd -o change.html",
 	.min_operands = N_SIDES,
 	.max_operands = N_SIDES,
 };
 
+static int parse_format(const char *text, void *field, struct error *err)
+{
+	static const char *const names[] = {
+		[DIFF_TABLE] = "table", [DIFF_JSON] = "json", [DIFF_HTML] = "html", NULL,
+	};
+
+	int index = option_choose(text, names, err);
+	if (index < 0)
+		return index;
+	*(enum diff_format *)field = (enum diff_format)index;
+	return 0;
+}
+
 static const struct option_spec options[] = {
+	{ "format", 'f', "FORMAT", "table (default), json, or html: a differential\nflame graph. -o FILE.html chooses that too", parse_format, offsetof(struct diff, format) },
 	{ "by", 0, "KEY,...", "Compare by function (default), process, unit, dso, ...", keys_parse,
 	  offsetof(struct diff, keys) },
 	{ "fail-above", 0, "PERCENT",
@@ -65,7 +89,7 @@ static int parse_side(struct selection *side, const char **operand, struct error
 		strcmp(text, "-") == 0 || (stat(text, &status) == 0 && !S_ISDIR(status.st_mode));
 
 	if (!exists && strstr(text, "..") && !strchr(text, '/'))
-		return parse_range(side, text, err) ?: selection_check(side, err);
+		return parse_range(side, text, err);
 
 	bool is_file = exists || strstr(text, ".profd") || catalog_check_name(text, NULL) < 0;
 	side->session = is_file ? NULL : text;
@@ -90,7 +114,7 @@ static int parse_sides(struct diff *diff, struct selection *shared, char **opera
 	for (enum side side = 0; r == 0 && side < N_SIDES; side++) {
 		diff->sides[side] = *shared;
 		diff->operands[side] = operands[side];
-		r = parse_side(&diff->sides[side], &diff->operands[side], err);
+		r = parse_side(&diff->sides[side], &diff->operands[side], err) ?: reading_check(&diff->sides[side], diff->output.path, err);
 	}
 	if (r == 0 && reads_pipe(&diff->sides[SIDE_BEFORE]) && reads_pipe(&diff->sides[SIDE_AFTER]))
 		return error_set(err, -EINVAL, "standard input can be read only once");
@@ -131,6 +155,16 @@ static int judge_threshold(const struct diff *diff, const struct change *whole)
 	return EXIT_THRESHOLD;
 }
 
+static int compare(const struct diff *diff, struct query *const queries[N_SIDES],
+                   struct comparison *comparison, struct output *output, struct error *err)
+{
+	if (diff->format == DIFF_HTML)
+		return page_write_difference(queries, comparison, output->file, err);
+
+	int r = comparison_load(comparison, queries, &diff->keys, err);
+	return r < 0 ? r : changes_print(comparison, queries, &diff->keys, &diff->output, output, err);
+}
+
 static int diff_run(struct diff *diff, const char *command)
 {
 	CLEANUP(output_deinit) struct output output = { 0 };
@@ -146,9 +180,7 @@ static int diff_run(struct diff *diff, const char *command)
 
 	struct query *const queries[N_SIDES] = { before, after };
 	if (r >= 0)
-		r = comparison_load(&comparison, queries, &diff->keys, &err);
-	if (r >= 0)
-		r = changes_print(&comparison, queries, &diff->keys, &diff->output, &output, &err);
+		r = compare(diff, queries, &comparison, &output, &err);
 	if (r >= 0)
 		r = output_commit(&output, &err);
 
@@ -161,10 +193,28 @@ static int diff_run(struct diff *diff, const char *command)
 	             : judge_threshold(diff, &comparison.whole);
 }
 
+static int settle_format(struct diff *diff, struct error *err)
+{
+	const char *ending = strrchr(diff->output.path ?: "", '.') ?: "";
+	bool is_page = strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0;
+
+	if (diff->format == DIFF_UNCHOSEN)
+		diff->format = diff->output.json ? DIFF_JSON : is_page ? DIFF_HTML : DIFF_TABLE;
+	if (diff->output.json && diff->format != DIFF_JSON)
+		return error_set(err, -EINVAL, "--json contradicts --format");
+	if (diff->format == DIFF_HTML &&
+	    (diff->keys.n > 0 || diff->output.limit != OUTPUT_DEFAULT_LIMIT))
+		return error_set(err, -EINVAL, "the format html takes no --by or --limit");
+
+	diff->output.json = diff->format == DIFF_JSON;
+	diff->output.no_pager |= diff->format == DIFF_HTML;
+	return 0;
+}
+
 int command_diff(int argc, char **argv)
 {
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
-	struct diff diff = { .fail_above_percent = NAN, .output.limit = OUTPUT_DEFAULT_LIMIT };
+	struct diff diff = { .format = DIFF_UNCHOSEN, .fail_above_percent = NAN, .output.limit = OUTPUT_DEFAULT_LIMIT };
 	const struct option_group groups[] = {
 		{ "View", options, &diff },
 		{ "Output", output_table_options, &diff.output },
@@ -178,7 +228,7 @@ int command_diff(int argc, char **argv)
 	int status = options_parse(&usage, groups, argc, argv, &operands);
 	if (status != OPTIONS_PROCEED)
 		return status;
-	if (parse_sides(&diff, &selection, operands.items, &err) < 0)
+	if (settle_format(&diff, &err) < 0 || parse_sides(&diff, &selection, operands.items, &err) < 0)
 		return options_refuse(argv[0], "%s", err.message);
 	if (keys_place_level(&diff.keys) > PLACE_FUNCTION)
 		return options_refuse(argv[0],

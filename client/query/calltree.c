@@ -206,10 +206,11 @@ int calltree_load(struct calltree *tree, struct query *query,
 		if (loader_begin(&loader, &batch) < 0)
 			return error_no_memory(err);
 		add_samples(&loader, query, &batch);
-		if (settings->observe)
-			settings->observe(query, &batch, settings->context);
 		if (tree->self.is_out_of_memory)
 			return error_no_memory(err);
+		if (settings->observe && (r = settings->observe(query, &batch, loader.nodes.items,
+		                                                settings->context, err)) < 0)
+			return r;
 	}
 	return r;
 }

@@ -45,9 +45,15 @@ struct calltree_settings {
 	 */
 	int (*spill)(const struct calltree *tree, void *context);
 
-	/* If set, it sees every batch too, so that one pass can serve something else as well. */
-	void (*observe)(const struct query *query, const struct profile_batch *batch,
-	                void *context);
+	/*
+	 * If set, it sees every batch too, with the node of each sample, so that one pass can serve
+	 * something else as well. Its failure ends the pass.
+	 */
+	int (*observe)(const struct query *query, const struct profile_batch *batch,
+	               const uint32_t *nodes, void *context, struct error *err);
+
+	/* If set, it is told what lines_load() has made of those nodes. Returns 0 or -ENOMEM. */
+	int (*renumber)(const struct ids *new_nodes, void *context);
 	void *context;
 };
 

@@ -9,6 +9,7 @@ static const char *const side_names[N_SIDES] = { "before", "after" };
 
 struct pairing {
 	struct ranking rankings[N_SIDES];
+	bool ignores_groups;
 	struct dictionary shared; /* gives rows that match the same ids */
 	struct idmap indexes;     /* by those ids; one more than the index of the change */
 };
@@ -56,8 +57,8 @@ static int pair_rows(struct comparison *comparison, struct pairing *pairing,
 	size_t event = (size_t)(comparison->events[side] - query->overview.events);
 
 	for (size_t i = 0; i < ranking->rows.n; i++) {
-		const struct group *group =
-			dictionary_group(&query->dictionary, ranking->rows.items[i].group);
+		const struct group *group = dictionary_group(&query->dictionary,
+			pairing->ignores_groups ? 0 : ranking->rows.items[i].group);
 		const struct place *place =
 			dictionary_place(&query->dictionary, ranking->rows.items[i].place);
 		struct place name = { .dso = basename(place->dso), .function = place->function };
@@ -155,36 +156,24 @@ static int compare_sizes(const void *change_a, const void *change_b)
 	return order ?: group_compare(a->group, b->group) ?: place_compare(a->place, b->place);
 }
 
-static int load_side(struct ranking *ranking, struct query *query, const struct keys *keys,
-                     struct error *err)
+static int check_side(const struct query *query, struct error *err)
 {
-	int r = ranking_load(
-		ranking, query,
-		(struct calltree_settings){ .keys = *keys, .level = keys_place_level(keys) }, err);
-	if (r < 0 || query->overview.covered_ns > 0)
-		return r < 0 ? r : query_single_event(query, err);
+	if (query->overview.covered_ns > 0)
+		return query_single_event(query, err);
 	if (!query_is_empty(query, err))
 		error_format(err, "the profile does not say for how long it sampled");
 	return -ENODATA;
 }
 
-int comparison_load(struct comparison *comparison, struct query *const queries[N_SIDES],
-                    const struct keys *keys, struct error *err)
+static int compare_rankings(struct comparison *comparison, struct pairing *pairing,
+                            struct query *const queries[N_SIDES], struct error *err)
 {
-	CLEANUP(pairing_deinit) struct pairing pairing = { 0 };
-	int r;
-
-	for (enum side side = 0; side < N_SIDES; side++) {
-		r = load_side(&pairing.rankings[side], queries[side], keys, err);
-		if (r < 0)
-			return error_wrap(err, r, "%s", side_names[side]);
-	}
-	r = choose_event(comparison, queries, err);
+	int r = choose_event(comparison, queries, err);
 	if (r < 0)
 		return r;
 
 	for (enum side side = 0; side < N_SIDES; side++) {
-		if (pair_rows(comparison, &pairing, queries[side], side) < 0)
+		if (pair_rows(comparison, pairing, queries[side], side) < 0)
 			return error_no_memory(err);
 		comparison->whole.self[side] = comparison->events[side]->total;
 		comparison->whole.total[side] = comparison->events[side]->total.value;
@@ -196,4 +185,35 @@ int comparison_load(struct comparison *comparison, struct query *const queries[N
 	judge(comparison);
 	array_sort(&comparison->changes, compare_sizes);
 	return 0;
+}
+
+int comparison_load(struct comparison *comparison, struct query *const queries[N_SIDES],
+                    const struct keys *keys, struct error *err)
+{
+	CLEANUP(pairing_deinit) struct pairing pairing = { 0 };
+	const struct calltree_settings shape = { .keys = *keys, .level = keys_place_level(keys) };
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		int r = ranking_load(&pairing.rankings[side], queries[side], shape, err);
+
+		if (r < 0 || (r = check_side(queries[side], err)) < 0)
+			return error_wrap(err, r, "%s", side_names[side]);
+	}
+	return compare_rankings(comparison, &pairing, queries, err);
+}
+
+int comparison_of_trees(struct comparison *comparison, struct query *const queries[N_SIDES],
+                        const struct calltree *const trees[N_SIDES], struct error *err)
+{
+	CLEANUP(pairing_deinit) struct pairing pairing = { .ignores_groups = true };
+
+	for (enum side side = 0; side < N_SIDES; side++) {
+		int r = check_side(queries[side], err);
+
+		if (r < 0)
+			return error_wrap(err, r, "%s", side_names[side]);
+		if (ranking_add_tree(&pairing.rankings[side], trees[side]) < 0)
+			return error_no_memory(err);
+	}
+	return compare_rankings(comparison, &pairing, queries, err);
 }

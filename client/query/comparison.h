@@ -38,3 +38,7 @@ DEFINE_DEINIT(struct comparison, comparison_deinit);
 /* Runs both queries to their ends. Fails if a side has no data, or they share no event. */
 int comparison_load(struct comparison *comparison, struct query *const queries[N_SIDES],
                     const struct keys *keys, struct error *err);
+
+/* The same by function, for queries that have already filled these trees. */
+int comparison_of_trees(struct comparison *comparison, struct query *const queries[N_SIDES],
+                        const struct calltree *const trees[N_SIDES], struct error *err);

@@ -237,7 +237,7 @@ static struct tables_view *read_view(const struct query *query)
 	return view->is_folded || lacks_start ? NULL : TAKE_PTR(view);
 }
 
-static void count_cpus(const struct query *query, const struct profile_batch *batch, void *context)
+static int count_cpus(const struct query *query, const struct profile_batch *batch, const uint32_t *nodes, void *context, struct error *err)
 {
 	struct summary *summary = context;
 
@@ -245,6 +245,7 @@ static void count_cpus(const struct query *query, const struct profile_batch *ba
 	     sample < batch->samples + batch->n_samples; sample++)
 		table_add(&summary->cpus, sample->cpu, query_event(query, sample),
 		          query_count(query, sample));
+	return 0;
 }
 
 static int load_segments(struct summary *summary, struct query *query, struct error *err)

@@ -1,24 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/timeline.h"
 
-struct loader {
-	struct timeline *timeline;
-	struct labeller labeller;
-	struct ids
-		latest; /* by group: the cell of its last sample, which is usually the next one's */
-};
-
-static void loader_deinit(struct loader *loader)
-{
-	labeller_deinit(&loader->labeller);
-	array_deinit(&loader->latest);
-}
-DEFINE_DEINIT(struct loader, loader_deinit);
+/* However many cells there are, so few steps are not joined. */
+#define FEW_STEPS 24
 
 void timeline_deinit(struct timeline *timeline)
 {
 	interner_deinit(&timeline->cells);
 	counts_deinit(&timeline->counts);
+	array_deinit(&timeline->latest);
 }
 
 static uint64_t count_steps(struct profile_range extent, uint64_t step_ns)
@@ -33,15 +23,20 @@ uint64_t timeline_n_steps(const struct timeline *timeline)
 	return count_steps(timeline->extent, timeline->step_ns);
 }
 
-/* Always a multiple, so that what has been counted can be moved over exactly. */
-static uint64_t longer_step(uint64_t step_ns)
+uint64_t timeline_longer_step(uint64_t step_ns)
 {
+	static const uint64_t round_ms[] = { 10, 50, 100, 500 };
 	static const uint64_t round_sec[] = { 1,    5,    10,    30,    60,    300,  600,
 		                              1800, 3600, 10800, 21600, 43200, 86400 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(round_sec); i++)
-		if (round_sec[i] * NS_PER_SEC > step_ns && round_sec[i] * NS_PER_SEC % step_ns == 0)
-			return round_sec[i] * NS_PER_SEC;
+	for (size_t i = 0; i < ARRAY_SIZE(round_ms) + ARRAY_SIZE(round_sec); i++) {
+		uint64_t round_ns = i < ARRAY_SIZE(round_ms)
+		                            ? round_ms[i] * NS_PER_MS
+		                            : round_sec[i - ARRAY_SIZE(round_ms)] * NS_PER_SEC;
+
+		if (round_ns > step_ns && round_ns % step_ns == 0)
+			return round_ns;
+	}
 	return 2 * step_ns;
 }
 
@@ -53,7 +48,8 @@ static uint32_t add_cell(struct timeline *timeline, struct timeline_cell cell)
 	return id;
 }
 
-static void coarsen(struct timeline *timeline, uint64_t step_ns)
+/* `new_groups` may be NULL. */
+static void move_cells(struct timeline *timeline, uint64_t step_ns, const struct ids *new_groups)
 {
 	CLEANUP(timeline_deinit) struct timeline old = *timeline;
 
@@ -62,14 +58,21 @@ static void coarsen(struct timeline *timeline, uint64_t step_ns)
 		struct timeline_cell cell = *timeline_cell(&old, id);
 
 		cell.step /= step_ns / old.step_ns;
+		cell.group = new_groups ? new_groups->items[cell.group] : cell.group;
 		counts_add_row(&timeline->counts, add_cell(timeline, cell), &old.counts, id);
 	}
 }
 
-static void make_room(struct loader *loader, const struct profile_batch *batch, uint64_t max_steps)
+int timeline_regroup(struct timeline *timeline, const struct ids *new_groups)
 {
-	struct timeline *timeline = loader->timeline;
-	uint64_t step_ns = timeline->step_ns, span_ns = 0;
+	move_cells(timeline, timeline->step_ns, new_groups);
+	return timeline->counts.is_out_of_memory ? -ENOMEM : 0;
+}
+
+static void make_room(struct timeline *timeline, const struct profile_batch *batch,
+                      const struct timeline_settings *settings)
+{
+	uint64_t step_ns = MAX(timeline->step_ns, settings->min_step_ns), span_ns = 0;
 
 	profile_range_include(&timeline->extent, batch->extent);
 	for (size_t i = 0; i < batch->n_samples; i++) {
@@ -77,42 +80,38 @@ static void make_room(struct loader *loader, const struct profile_batch *batch, 
 		profile_range_include(&timeline->extent, profile_sample_range(&batch->samples[i]));
 	}
 
+	if (settings->max_cells > 0 && interner_count(&timeline->cells) > settings->max_cells &&
+	    count_steps(timeline->extent, step_ns) > FEW_STEPS)
+		step_ns = timeline_longer_step(step_ns);
 	while (step_ns <= UINT64_MAX / 2 &&
-	       (step_ns < span_ns || count_steps(timeline->extent, step_ns) > max_steps))
-		step_ns = longer_step(step_ns);
-	if (step_ns != timeline->step_ns) {
-		coarsen(timeline, step_ns);
-		loader->latest.n = 0;
-	}
+	       (step_ns < span_ns || count_steps(timeline->extent, step_ns) > settings->max_steps))
+		step_ns = timeline_longer_step(step_ns);
+	if (step_ns != timeline->step_ns)
+		move_cells(timeline, step_ns, NULL);
 }
 
-static void add_count(struct loader *loader, struct timeline_cell cell, size_t event,
+static void add_count(struct timeline *timeline, struct timeline_cell cell, size_t event,
                       struct count count)
 {
-	struct timeline *timeline = loader->timeline;
-
-	if (array_extend(&loader->latest, cell.group + 1) < 0) {
+	if (array_extend(&timeline->latest, cell.group + 1) < 0) {
 		timeline->counts.is_out_of_memory = true;
 		return;
 	}
 
-	uint32_t *id = &loader->latest.items[cell.group];
+	uint32_t *id = &timeline->latest.items[cell.group];
 	if (*id == 0 || timeline_cell(timeline, *id)->step != cell.step)
 		*id = add_cell(timeline, cell);
 	counts_add(&timeline->counts, *id, event, count);
 }
 
 /* A wait is spread over the steps for which it lasted. */
-static void add_sample(struct loader *loader, const struct query *query,
-                       const struct profile_sample *sample)
+static void add_sample(struct timeline *timeline, const struct query *query,
+                       const struct profile_sample *sample, uint32_t group)
 {
-	uint64_t step_ns = loader->timeline->step_ns;
+	uint64_t step_ns = timeline->step_ns;
 	struct profile_range range = profile_sample_range(sample);
 	struct count count = query_count(query, sample);
-	struct timeline_cell cell = {
-		.step = sample->time_ns / step_ns,
-		.group = labeller_group(&loader->labeller, sample->thread, sample->cpu),
-	};
+	struct timeline_cell cell = { .step = sample->time_ns / step_ns, .group = group };
 
 	for (; sample->is_wait && cell.step < (range.until_ns - 1) / step_ns; cell.step++) {
 		uint64_t part_ns =
@@ -120,33 +119,55 @@ static void add_sample(struct loader *loader, const struct query *query,
 		struct count rest = { .value = count.value - part_ns };
 
 		count.value = part_ns;
-		add_count(loader, cell, query_event(query, sample), count);
+		add_count(timeline, cell, query_event(query, sample), count);
 		count = rest;
 	}
-	add_count(loader, cell, query_event(query, sample), count);
+	add_count(timeline, cell, query_event(query, sample), count);
+}
+
+void timeline_init(struct timeline *timeline, const struct timeline_settings *settings)
+{
+	*timeline = (struct timeline){ .step_ns = settings->min_step_ns, .extent = PROFILE_NO_TIME };
+}
+
+int timeline_add(struct timeline *timeline, const struct query *query,
+                 const struct profile_batch *batch, const uint32_t *groups,
+                 const struct timeline_settings *settings)
+{
+	make_room(timeline, batch, settings);
+	for (size_t i = 0; i < batch->n_samples; i++)
+		add_sample(timeline, query, &batch->samples[i], groups[i]);
+	return timeline->counts.is_out_of_memory ? -ENOMEM : 0;
+}
+
+int timeline_add_by_keys(struct timeline *timeline, const struct query *query,
+                         const struct profile_batch *batch, struct labeller *labeller,
+                         const struct timeline_settings *settings)
+{
+	if (labeller_begin(labeller, batch) < 0)
+		return -ENOMEM;
+
+	make_room(timeline, batch, settings);
+	for (size_t i = 0; i < batch->n_samples; i++) {
+		const struct profile_sample *sample = &batch->samples[i];
+
+		add_sample(timeline, query, sample,
+		           labeller_group(labeller, sample->thread, sample->cpu));
+	}
+	return timeline->counts.is_out_of_memory ? -ENOMEM : 0;
 }
 
 int timeline_load(struct timeline *timeline, struct query *query,
                   const struct timeline_settings *settings, struct error *err)
 {
-	CLEANUP(loader_deinit)
-	struct loader loader = {
-		.timeline = timeline,
-		.labeller = { .dictionary = &query->dictionary, .keys = settings->keys },
-	};
+	CLEANUP(labeller_deinit)
+	struct labeller labeller = { .dictionary = &query->dictionary, .keys = settings->keys };
 	struct profile_batch batch;
 	int r;
 
-	timeline->step_ns = settings->min_step_ns;
-	timeline->extent = PROFILE_NO_TIME;
-	while ((r = query_next(query, &batch, err)) > 0) {
-		if (labeller_begin(&loader.labeller, &batch) < 0)
+	timeline_init(timeline, settings);
+	while ((r = query_next(query, &batch, err)) > 0)
+		if (timeline_add_by_keys(timeline, query, &batch, &labeller, settings) < 0)
 			return error_no_memory(err);
-		make_room(&loader, &batch, settings->max_steps);
-		for (size_t i = 0; i < batch.n_samples; i++)
-			add_sample(&loader, query, &batch.samples[i]);
-		if (timeline->counts.is_out_of_memory)
-			return error_no_memory(err);
-	}
 	return r;
 }

@@ -17,6 +17,7 @@ struct timeline {
 	struct profile_range extent; /* of the data, or PROFILE_NO_TIME */
 	struct interner cells;
 	struct counts counts; /* by the cell's id, from 1 */
+	struct ids latest; /* by group: the cell of its last sample, and likely of its next */
 };
 
 void timeline_deinit(struct timeline *timeline);
@@ -26,11 +27,29 @@ struct timeline_settings {
 	struct keys keys;
 	uint64_t min_step_ns; /* it grows until the data fits, and no merged row is cut */
 	uint64_t max_steps;
+	size_t max_cells; /* above which steps are joined, until they are few; 0 for any number */
 };
 
 /* Runs the query to its end. */
 int timeline_load(struct timeline *timeline, struct query *query,
                   const struct timeline_settings *settings, struct error *err);
+
+/*
+ * For a pass that serves something else too. `groups` has one for each of the batch's samples, and
+ * may number anything. `min_step_ns` may be raised between batches, by timeline_longer_step().
+ * These return 0 or -ENOMEM.
+ */
+void timeline_init(struct timeline *timeline, const struct timeline_settings *settings);
+int timeline_add(struct timeline *timeline, const struct query *query,
+                 const struct profile_batch *batch, const uint32_t *groups,
+                 const struct timeline_settings *settings);
+int timeline_add_by_keys(struct timeline *timeline, const struct query *query,
+                         const struct profile_batch *batch, struct labeller *labeller,
+                         const struct timeline_settings *settings);
+int timeline_regroup(struct timeline *timeline, const struct ids *new_groups);
+
+/* The next round step. It is a multiple, so that what has been counted moves over exactly. */
+uint64_t timeline_longer_step(uint64_t step_ns);
 
 static inline const struct timeline_cell *timeline_cell(const struct timeline *timeline,
                                                         uint32_t id)

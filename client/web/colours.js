@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: Apache-2.0
+// The colours of what is drawn. Those of text and controls are in page.css.
+
+/** Hue, the spread of hues, and saturation. Kinds differ in hue, and functions within one a bit. */
+const KIND_SHADES = {
+  user: [16, 30, 92],
+  kernel: [198, 20, 72],
+  generated: [112, 36, 48],
+  truncated: [352, 0, 85],
+  process: [220, 0, 16],
+};
+const SERIES_COLOURS = ["#5b8def", "#f2994a", "#3fb68b", "#b57edc", "#e8c547", "#e56b83", "#4cc3d9"];
+
+export const MAX_SERIES = SERIES_COLOURS.length;
+
+function isDark() {
+  return document.documentElement.dataset.theme === "dark";
+}
+
+/** @returns {number} from 0 to 1, the same for a name in every page */
+function scatter(name) {
+  let hash = 0;
+  for (let i = 0; i < name.length; i++) {
+    hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
+  }
+  return (hash >>> 8) / 2 ** 24;
+}
+
+/** @param {{kind: string, name: string}} frame */
+export function frameColour({ kind, name }) {
+  const [hue, spread, saturation] = KIND_SHADES[kind];
+  const shade = spread > 0 ? scatter(name) : 0.5;
+  const lightness = isDark() ? 37 - 5 * shade : kind === "process" ? 85 : 75 - 5 * shade;
+  return `hsl(${hue + spread * shade} ${saturation * (isDark() ? 0.72 : 1)}% ${lightness}%)`;
+}
+
+/** @param {number} change from -1, for gone, to 1, for new */
+export function changeColour(change) {
+  const strength = Math.sqrt(Math.abs(change));
+  const lightness = isDark() ? 25 + 17 * strength : 90 - 22 * strength;
+  return `hsl(${change > 0 ? 5 : 215} ${(isDark() ? 65 : 90) * strength}% ${lightness}%)`;
+}
+
+export function matchColour() {
+  return isDark() ? "#9645c9" : "#dc9bf7";
+}
+
+/** @param {number} rank in the timeline; MAX_SERIES stands for all the others */
+export function seriesColour(rank) {
+  return SERIES_COLOURS[rank] || (isDark() ? "#566074" : "#b4bbc8");
+}
+
+/** @param {string} name of a variable in page.css */
+export function themeColour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/web/dataset.h"
+
+#include <inttypes.h>
+
+#include "client/query/tour.h"
+#include "client/web/about.h"
+#include "common/clock.h"
+
+/* Numbers some of a dictionary's ids or a tree's nodes from 0, in the order of their first use. */
+struct numbering {
+	struct ids used;
+	struct ids numbers; /* by id; one more than the number */
+};
+
+/* A side's tree in the page's order, where a node's descendants follow it. */
+struct layout {
+	struct numbering nodes;
+	struct numbering groups;
+	struct numbering places;
+};
+
+enum cell_field {
+	CELL_STEP,
+	CELL_OWNER,
+	CELL_SAMPLES,
+	CELL_VALUE,
+	CELL_N_FIELDS
+};
+
+static void numbering_deinit(struct numbering *numbering)
+{
+	array_deinit(&numbering->used);
+	array_deinit(&numbering->numbers);
+}
+
+static int numbering_use(struct numbering *numbering, uint32_t id)
+{
+	if (array_extend(&numbering->numbers, (size_t)id + 1) < 0)
+		return -ENOMEM;
+	if (numbering->numbers.items[id] > 0)
+		return 0;
+	numbering->numbers.items[id] = (uint32_t)numbering->used.n + 1;
+	return array_push(&numbering->used, id);
+}
+
+static uint32_t numbering_get(const struct numbering *numbering, uint64_t id)
+{
+	return numbering->numbers.items[id] - 1;
+}
+
+static void layout_deinit(struct layout *layout)
+{
+	numbering_deinit(&layout->nodes);
+	numbering_deinit(&layout->groups);
+	numbering_deinit(&layout->places);
+}
+DEFINE_DEINIT(struct layout, layout_deinit);
+
+static int layout_init(struct layout *layout, const struct calltree *tree)
+{
+	CLEANUP(tour_deinit) struct tour tour = { 0 };
+	int r = tour_init(&tour, tree, NULL, TOUR_ANY_ORDER);
+
+	while (r == 0 && tour_next(&tour))
+		r = numbering_use(&layout->nodes, tour.node)
+		            ?: numbering_use(tour.depth == 0 ? &layout->groups : &layout->places,
+		                             tour_label(&tour));
+	return r;
+}
+
+/* Takes over the value. Without a "<", no name can end the script element or start a comment. */
+static int write_json(json_object *value, FILE *file)
+{
+	CLEANUP_JSON json_object *root = value;
+	const char *text = json_serialize(root, JSON_COMPACT);
+
+	if (!text)
+		return -ENOMEM;
+	for (; *text; text++)
+		(void)(*text == '<' ? fputs("\\u003c", file) : putc_unlocked(*text, file));
+	return 0;
+}
+
+static void write_item(size_t index, uint64_t number, FILE *file)
+{
+	(void)fprintf(file, index > 0 ? ",%" PRIu64 : "%" PRIu64, number);
+}
+
+static void write_nodes(const struct layout *layout, const struct calltree *tree, FILE *file)
+{
+	const struct ids *order = &layout->nodes.used;
+
+	(void)fputs(",\n\"nodes\":{\"up\":[", file);
+	for (size_t i = 0; i < order->n; i++) {
+		uint32_t parent = tree->nodes.items[order->items[i]].parent;
+
+		write_item(i, parent ? i - numbering_get(&layout->nodes, parent) : 0, file);
+	}
+	(void)fputs("],\n\"label\":[", file);
+	for (size_t i = 0; i < order->n; i++) {
+		const struct calltree_node *node = &tree->nodes.items[order->items[i]];
+		const struct numbering *labels = node->parent ? &layout->places : &layout->groups;
+
+		write_item(i, numbering_get(labels, node->label), file);
+	}
+	(void)fputs("]}", file);
+}
+
+static void write_event(const struct timeline *timeline, size_t event,
+                        const struct numbering *owners, FILE *file)
+{
+	static const char *const names[CELL_N_FIELDS] = { "step", "owner", "samples", "value" };
+
+	for (enum cell_field field = 0; field < CELL_N_FIELDS; field++) {
+		size_t n_written = 0;
+
+		(void)fprintf(file, "%s\n\"%s\":[", field == 0 ? "{" : "],", names[field]);
+		for (uint32_t id = 1; id <= interner_count(&timeline->cells); id++) {
+			struct count count = counts_get(&timeline->counts, id, event);
+			if (count_is_zero(count))
+				continue;
+
+			const struct timeline_cell *cell = timeline_cell(timeline, id);
+			const uint64_t fields[CELL_N_FIELDS] = {
+				[CELL_STEP] = cell->step - timeline_first_step(timeline),
+				[CELL_OWNER] = numbering_get(owners, cell->group),
+				[CELL_SAMPLES] = count.n_samples,
+				[CELL_VALUE] = count.value,
+			};
+			write_item(n_written++, fields[field], file);
+		}
+	}
+	(void)fputs("]}", file);
+}
+
+static void write_cells(const char *key, const struct timeline *timeline,
+                        const struct overview *overview, const struct numbering *owners, FILE *file)
+{
+	uint64_t n_steps = timeline_n_steps(timeline);
+	uint64_t step_ms = timeline->step_ns / NS_PER_MS;
+	const char *separator = "";
+
+	(void)fprintf(file,
+	              ",\n\"%s\":{\"start_ms\":%" PRIu64 ",\"step_ms\":%" PRIu64
+	              ",\"n_steps\":%" PRIu64 ",\"events\":[",
+	              key, n_steps > 0 ? timeline_first_step(timeline) * step_ms : 0, step_ms,
+	              n_steps);
+	for (size_t i = 0; i < overview->n_events; i++) {
+		if (!about_has_event(overview, i))
+			continue;
+		(void)fputs(separator, file);
+		write_event(timeline, i, owners, file);
+		separator = ",";
+	}
+	(void)fputs("]}", file);
+}
+
+static int write_side(const struct stacks *stacks, FILE *file)
+{
+	CLEANUP(layout_deinit) struct layout layout = { 0 };
+	const struct overview *overview = &stacks->query->overview;
+
+	(void)fputs("{\"about\":", file);
+	if (layout_init(&layout, &stacks->tree) < 0 ||
+	    write_json(about_new(stacks->query, &layout.groups.used, &layout.places.used), file) < 0)
+		return -ENOMEM;
+	write_nodes(&layout, &stacks->tree, file);
+	write_cells("stacks", &stacks->by_node, overview, &layout.nodes, file);
+	write_cells("load", &stacks->by_group, overview, &layout.groups, file);
+	(void)fputc('}', file);
+	return 0;
+}
+
+static json_object *describe_test(const struct comparison *comparison)
+{
+	json_object *test = json_object_new_object();
+	json_object *significant = json_add_array(test, "significant");
+
+	json_add_text(test, "event", comparison->events[SIDE_AFTER]->event.name);
+	ARRAY_FOREACH(change, &comparison->changes) {
+		json_object *names = change->is_significant ? json_add_array(significant, NULL) : NULL;
+
+		json_add_text(names, NULL, change->place->function);
+		json_add_text(names, NULL, basename(change->place->dso));
+	}
+	return test;
+}
+
+int dataset_write(const struct dataset *dataset, FILE *file)
+{
+	size_t n_sides = dataset->comparison ? N_SIDES : 1;
+
+	(void)fputs("{\"tested\":", file);
+	if (!dataset->comparison)
+		(void)fputs("null", file);
+	else if (write_json(describe_test(dataset->comparison), file) < 0)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < n_sides; i++) {
+		(void)fputs(i == 0 ? ",\n\"sides\":[" : ",\n", file);
+		if (write_side(&dataset->sides[i], file) < 0)
+			return -ENOMEM;
+	}
+	(void)fputs("]}", file);
+	return 0;
+}

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: Apache-2.0
+// Draws the flame graph, and takes its clicks and keys. Boxes are painted on a canvas; those that
+// have room for a name get it as an element on top.
+
+import { changeColour, frameColour, matchColour } from "./colours.js";
+import { byId, element, freshContext, hideTooltip, showTooltip } from "./dom.js";
+import {
+  formatCount, formatGrowth, formatRate, formatShare, formatValue,
+} from "./figures.js";
+import { lineage } from "./graph.js";
+
+/** @typedef {import("./graph.js").Box} Box */
+
+const ROW_PX = 19;
+const MIN_ROWS = 8;
+const MIN_BOX_PX = 1;
+const MIN_LABEL_PX = 32;
+const ROWS_BEFORE_ZOOMED = 3;
+/** A box of fewer samples than this gets a paler colour, since its change may well be noise. */
+const TELLING_SAMPLES = 50;
+
+export class Flame {
+  /** @param {import("./state.js").Change} change */
+  constructor(change) {
+    this.change = change;
+    this.pane = byId("flame");
+    this.window = byId("flame-window");
+    /** @type {?Box} where the keyboard is */
+    this.cursor = null;
+    this.mostRows = MIN_ROWS;
+
+    this.pane.addEventListener("scroll", () => {
+      if (this.pane.scrollTop !== this.paintedTop) {
+        this.paint();
+      }
+    });
+    this.pane.addEventListener("keydown", (event) => this.onKey(event));
+    this.window.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)));
+    this.window.addEventListener("mousemove", (event) => this.onHover(event));
+    this.window.addEventListener("mouseleave", hideTooltip);
+  }
+
+  /**
+   * @param {import("./graph.js").Graph} graph
+   * @param {import("./state.js").State} state
+   * @param {?boolean[]} matches by frame
+   */
+  show(graph, state, matches) {
+    const zoomed = graph.find(state.zoom);
+    const isUpright = state.view === "upright";
+    const hasMoved = zoomed !== this.zoomed || isUpright !== this.isUpright;
+
+    this.cursor = graph === this.graph && this.cursor ? zoomed : null;
+    Object.assign(this, { graph, zoomed, isUpright, matches });
+    this.rows = graph.rows(zoomed, zoomed.size * MIN_BOX_PX / this.pane.clientWidth);
+
+    // The pane never shrinks, so that what lies below it stays where it is.
+    this.mostRows = Math.max(this.mostRows, this.rows.length);
+    this.pane.style.height = `${this.mostRows * ROW_PX}px`;
+    this.heightPx = Math.max(this.rows.length * ROW_PX, this.pane.clientHeight);
+    this.window.style.height = `${this.pane.clientHeight}px`;
+    byId("flame-rows").style.height = `${this.heightPx}px`;
+    if (hasMoved) {
+      const skipped = Math.max(0, zoomed.depth - ROWS_BEFORE_ZOOMED) * ROW_PX;
+      this.pane.scrollTop = isUpright ? this.heightPx - this.pane.clientHeight - skipped : skipped;
+    }
+    byId("clear-zoom").hidden = !zoomed.parent;
+    this.paint();
+  }
+
+  /** @param {number} depth @returns {number} pixels from the top of all rows */
+  topOf(depth) {
+    return this.isUpright ? this.heightPx - (depth + 1) * ROW_PX : depth * ROW_PX;
+  }
+
+  /** @param {Box} box @returns {{x: number, y: number, width: number}} in the window */
+  placeOf(box) {
+    const scale = this.widthPx / this.zoomed.size;
+    const y = this.topOf(box.depth) - this.paintedTop;
+    if (box.depth < this.zoomed.depth) {
+      return { x: 0, y, width: this.widthPx };
+    }
+    return { x: (box.offset - this.zoomed.offset) * scale, y, width: box.size * scale };
+  }
+
+  /** @param {Box} box */
+  colourOf({ frame, weights: [before, after], samples }) {
+    if (!this.graph.selection.profile.isDiff) {
+      return frameColour(frame);
+    }
+    const trust = Math.min(1, samples / TELLING_SAMPLES);
+    return changeColour(trust * (after - before) / Math.max(before, after));
+  }
+
+  paint() {
+    const context = freshContext(this.window.querySelector("canvas"));
+    const labels = document.createDocumentFragment();
+    const heightPx = this.pane.clientHeight;
+    const isInWindow = (row, depth) =>
+      this.topOf(depth) + ROW_PX > this.paintedTop && this.topOf(depth) < this.paintedTop + heightPx;
+
+    this.widthPx = this.window.clientWidth;
+    this.paintedTop = this.pane.scrollTop;
+    if (this.zoomed.size > 0) {
+      this.rows.filter(isInWindow).flat().forEach((box) => this.paintBox(box, context, labels));
+    } else {
+      labels.append(element("div", { className: "empty" }, "No samples are selected."));
+    }
+    if (this.cursor) {
+      labels.append(this.label(this.cursor, "cursor", ""));
+    }
+    byId("labels").replaceChildren(labels);
+    byId("current").textContent = this.cursor ? this.describe(this.cursor)
+      : this.zoomed.parent ? this.describe(this.zoomed) : "Click a frame to zoom.";
+  }
+
+  /** @param {Box} box @param {CanvasRenderingContext2D} context @param {DocumentFragment} labels */
+  paintBox(box, context, labels) {
+    const { x, y, width } = this.placeOf(box);
+    const isMatch = this.matches && this.matches[box.frame.id];
+    const isDim = !isMatch && (this.matches || box.depth < this.zoomed.depth);
+    const left = Math.round(x);
+
+    context.globalAlpha = isDim ? 0.38 : 1;
+    context.fillStyle = isMatch ? matchColour() : this.colourOf(box);
+    context.fillRect(left, y, Math.round(x + width) - left - (width > 3 ? 1 : 0.25), ROW_PX - 1);
+    if (width >= MIN_LABEL_PX) {
+      labels.append(this.label(box, isMatch ? "match" : isDim ? "dim" : "", box.frame.name));
+    }
+  }
+
+  /** @param {Box} box @param {string} className @param {string} text */
+  label(box, className, text) {
+    const { x, y, width } = this.placeOf(box);
+    const made = element("span", { className }, text);
+    made.style.cssText = `left: ${x}px; top: ${y}px; width: ${width}px`;
+    return made;
+  }
+
+  /** @param {Box} box @returns {Array<[string, string]>} */
+  factsOf(box) {
+    const { event, profile, whole, self } = this.graph.selection;
+    const [before, after] = box.weights;
+    const amount = (value) => `${formatShare(value, whole[0])}, ${formatValue(value, event)}`;
+    const rate = (value) => `${formatRate(value, event)} ${event.rate_unit}`;
+
+    if (profile.isDiff) {
+      return [
+        ["Before", rate(before)], ["After", rate(after)], ["Change", formatGrowth(before, after)],
+      ];
+    }
+    const facts = [["Total", `${amount(before)}, ${formatCount(box.samples, "sample")}`]];
+    if (!this.graph.isInverted) {
+      facts.push(["Self", amount(box.nodes.reduce((sum, node) => sum + self[node], 0))]);
+    }
+    return facts;
+  }
+
+  /** @param {Box} box */
+  describe(box) {
+    return [box.frame.name, ...this.factsOf(box).map((fact) => fact.join(" "))].join("  ·  ");
+  }
+
+  /** @param {MouseEvent} pointer @returns {Box|undefined} */
+  boxAt({ clientX, clientY }) {
+    const { left, top } = this.window.getBoundingClientRect();
+    const y = clientY - top + this.paintedTop;
+    const row = this.rows[Math.floor((this.isUpright ? this.heightPx - 1 - y : y) / ROW_PX)] || [];
+
+    return row.find((box) => {
+      const { x, width } = this.placeOf(box);
+      return clientX - left >= x && clientX - left < x + width;
+    });
+  }
+
+  /** @param {MouseEvent} pointer */
+  onHover(pointer) {
+    const box = this.boxAt(pointer);
+    if (!box) {
+      hideTooltip();
+      return;
+    }
+    const { name, file, kind } = box.frame;
+    const origin = [["Kind", box.parent && kind], ["File", file]].filter(([, fact]) => fact);
+    showTooltip(pointer, name, [...this.factsOf(box), ...origin]);
+  }
+
+  /** @param {?Box} box */
+  zoomTo(box) {
+    if (box) {
+      const zoom = lineage(box).slice(1).map(({ frame }) => frame.key);
+      this.change(box.frame.kind === "process" ? { zoom } : { zoom, function: box.frame.key });
+    }
+  }
+
+  /** @param {string} key @returns {?Box} where an arrow leads from the cursor */
+  neighbour(key) {
+    const { cursor } = this;
+    const row = this.rows[cursor.depth];
+
+    if (key === "ArrowLeft" || key === "ArrowRight") {
+      return row[row.indexOf(cursor) + (key === "ArrowLeft" ? -1 : 1)];
+    }
+    if ((key === "ArrowUp") !== this.isUpright) {
+      return cursor.parent;
+    }
+    const children = (this.rows[cursor.depth + 1] || []).filter((box) => box.parent === cursor);
+    return children.sort((a, b) => b.size - a.size)[0];
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) {
+      return;
+    }
+    if (event.key === "Enter") {
+      this.zoomTo(this.cursor);
+    } else if (event.key === "Backspace") {
+      this.zoomTo(this.zoomed.parent);
+    } else if (event.key.startsWith("Arrow") && this.zoomed.size > 0) {
+      this.cursor = this.cursor || this.zoomed;
+      this.cursor = this.neighbour(event.key) || this.cursor;
+
+      const top = this.topOf(this.cursor.depth);
+      const lowest = top + ROW_PX - this.pane.clientHeight;
+      this.pane.scrollTop = Math.min(top, Math.max(this.pane.scrollTop, lowest));
+      this.paint();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+}

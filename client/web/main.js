@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: Apache-2.0
+// Wires the page together. Every control changes the state, and render() shows the state.
+
+import { byId, hideTooltip } from "./dom.js";
+import { formatShare } from "./figures.js";
+import { Flame } from "./flame.js";
+import { Graph } from "./graph.js";
+import { describeChange, showChoosers, showHeading, showLegend, showSummary } from "./heading.js";
+import { Profile } from "./profile.js";
+import { Selection } from "./selection.js";
+import { CHOICES, formatState, parseState, rangeFields } from "./state.js";
+import { Tables } from "./tables.js";
+import { Timeline } from "./timeline.js";
+
+const NO_EVENT = { name: "none", is_time: false, rate_unit: "", coverage: [] };
+const SWITCHES = ["view", "by", "width"];
+const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
+
+/** @returns {?boolean[]} by frame. Throws a SyntaxError for a bad /regex/. */
+function searchFrames(frames, search) {
+  if (!search) {
+    return null;
+  }
+  const isRegex = /^\/.+\/$/.test(search);
+  const pattern = new RegExp(
+    isRegex ? search.slice(1, -1) : search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  return frames.map(({ name }) => pattern.test(name));
+}
+
+class Page {
+  /**
+   * @param {{sides: import("./profile.js").Side[],
+   *   tested: ?{event: string, significant: Array<[string, string]>}}} data
+   */
+  constructor({ sides, tested }) {
+    this.profile = new Profile(sides);
+    this.tested = tested;
+    this.state = parseState(location.hash);
+    this.remembered = new Map();
+    this.change = this.change.bind(this);
+    this.flame = new Flame(this.change);
+    this.tables = new Tables(this.change);
+
+    const hasLoad = !this.profile.isDiff && this.profile.size > 0;
+    this.timeline = hasLoad ? new Timeline(sides[0], this.change) : null;
+    byId("load").hidden = !hasLoad;
+    showHeading(this.profile);
+    this.listen();
+    this.render();
+  }
+
+  listen() {
+    for (const name of SWITCHES) {
+      for (const button of byId(name).children) {
+        button.onclick = () => this.change({ [name]: button.value });
+      }
+    }
+    byId("search").oninput = () => this.change({ search: byId("search").value });
+    byId("clear-zoom").onclick = () => this.change({ zoom: [] });
+    byId("clear-range").onclick = () => this.change(rangeFields(null));
+    byId("theme").onclick = () => this.change({ theme: this.theme() === "dark" ? "light" : "dark" });
+    byId("show-help").onclick = () => byId("help").showModal();
+    PREFERS_DARK.onchange = () => this.render();
+    addEventListener("resize", () => this.render());
+    addEventListener("keydown", (event) => this.onKey(event));
+    addEventListener("popstate", () => {
+      this.state = parseState(location.hash);
+      this.render();
+    });
+  }
+
+  theme() {
+    return this.state.theme || (PREFERS_DARK.matches ? "dark" : "light");
+  }
+
+  /** @type {import("./state.js").Change} */
+  change(changes) {
+    const old = this.state;
+    this.state = { ...old, ...changes };
+    if ((old.view === "inverted") !== (this.state.view === "inverted")) {
+      this.state.zoom = [];
+    }
+    if (formatState(old) !== formatState(this.state)) {
+      this.render();
+      // A search is one step back, however many keys it took.
+      const isTyping = old.search && changes.search;
+      history[isTyping ? "replaceState" : "pushState"](null, "", formatState(this.state));
+    }
+  }
+
+  /** Calls `make` only if an input has changed since the last call with this name. */
+  remember(name, inputs, make) {
+    const last = this.remembered.get(name);
+    if (!last || inputs.some((input, i) => input !== last.inputs[i])) {
+      this.remembered.set(name, { inputs, result: make() });
+    }
+    return this.remembered.get(name).result;
+  }
+
+  render() {
+    const { profile, state } = this;
+    const events = profile.events();
+    const event = events.find(({ name }) => name === state.event) || events[0] || NO_EVENT;
+    const filters = [event, state.since, state.until, state.unit, state.process, state.pid];
+    const isInverted = state.view === "inverted";
+
+    document.documentElement.dataset.theme = this.theme();
+    hideTooltip();
+    for (const name of SWITCHES) {
+      for (const button of byId(name).children) {
+        button.ariaPressed = String(button.value === state[name]);
+      }
+    }
+    const selection = this.remember("selection", filters, () => this.select(event));
+    const matches = this.remember("search", [selection, state.search], () => this.search(selection));
+    const graph = this.remember("graph", [selection, isInverted, state.width],
+      () => new Graph(selection, isInverted, state.width));
+
+    showLegend(profile);
+    this.tables.show(selection, state, matches, this.significant(event));
+    if (this.timeline) {
+      this.remember("timeline", [selection, state.by, this.theme(), innerWidth],
+        () => this.timeline.show(event, state));
+    }
+    this.flame.show(graph, state, matches);
+  }
+
+  /** @param {import("./profile.js").EventData} event */
+  select(event) {
+    const selection = new Selection(this.profile, event, this.state);
+    showChoosers(selection, this.state, this.change);
+    showSummary(selection);
+    return selection;
+  }
+
+  /** @param {Selection} selection @returns {?boolean[]} */
+  search(selection) {
+    let matches = null;
+    byId("search").value = this.state.search;
+    byId("matched").value = "";
+    try {
+      matches = searchFrames(this.profile.frames, this.state.search.trim());
+    } catch (error) {
+      byId("matched").value = "Not a regular expression";
+    }
+    if (matches) {
+      const weights = selection.matched(matches);
+      byId("matched").value = "Matched " + (this.profile.isDiff
+        ? describeChange(selection, weights) : formatShare(weights[0], selection.whole[0]));
+    }
+    return matches;
+  }
+
+  /** profctl has tested one event, for all processes together. @returns {?Set<string>} */
+  significant(event) {
+    const { tested, state } = this;
+    const applies = tested && tested.event === event.name && !state.unit && !state.process;
+    return applies ? new Set(tested.significant.map((names) => names.join("\n"))) : null;
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const { search, zoom, view } = this.state;
+    const views = CHOICES.view;
+    const actions = {
+      "/": () => byId("search").select(),
+      "?": () => byId("show-help").click(),
+      g: () => byId("flame").focus(),
+      l: () => byId("timeline").focus(),
+      f: () => (byId("functions").tBodies[0].firstChild || byId("sort-self")).focus(),
+      t: () => byId("theme").click(),
+      v: () => this.change({ view: views[(views.indexOf(view) + 1) % views.length] }),
+      Escape: () => {
+        this.change(search ? { search: "" } : zoom.length > 0 ? { zoom: [] } : rangeFields(null));
+        byId("search").blur();
+      },
+    };
+    const isText = event.target.matches("input, select") && event.key !== "Escape";
+    const isTaken = isText || byId("help").open || event.ctrlKey || event.altKey || event.metaKey;
+
+    if (!isTaken && event.key in actions) {
+      actions[event.key]();
+      event.preventDefault();
+    }
+  }
+}
+
+new Page(JSON.parse(byId("data").textContent));

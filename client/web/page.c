@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/web/page.h"
+
+static const unsigned char body[] = {
+#include "page.html.inc"
+	0
+};
+
+static const unsigned char style[] = {
+#include "page.css.inc"
+	0
+};
+
+/* The modules become one, so each comes after those that it imports, and no two share a name. */
+static const unsigned char modules[] = {
+#include "colours.js.inc"
+#include "dom.js.inc"
+#include "figures.js.inc"
+#include "state.js.inc"
+
+#include "graph.js.inc"
+#include "profile.js.inc"
+
+#include "flame.js.inc"
+#include "heading.js.inc"
+#include "selection.js.inc"
+#include "tables.js.inc"
+#include "timeline.js.inc"
+
+#include "main.js.inc"
+	0
+};
+
+/* The policy lets the page fetch nothing, and lets its script turn no string into markup. */
+static const char head[] =
+	"<!DOCTYPE html>\n"
+	"<html lang=\"en\">\n"
+	"<meta charset=\"utf-8\">\n"
+	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	"script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
+	"form-action 'none'; require-trusted-types-for 'script'\">\n"
+	"<meta name=\"viewport\" content=\"width=device-width\">\n"
+	"<link rel=\"icon\" href=\"data:,\">\n"
+	"<title>profd</title>\n";
+
+static void write_without_imports(const char *text, FILE *file)
+{
+	for (const char *import; (import = strstr(text, "\nimport "));
+	     text = strchr(import, ';') + 1)
+		(void)fwrite(text, 1, (size_t)(import - text), file);
+	(void)fputs(text, file);
+}
+
+int page_write(const struct dataset *dataset, FILE *file, struct error *err)
+{
+	(void)fprintf(file, "%s<style>\n%s</style>\n<body>\n%s", head, style, body);
+	(void)fputs("<script id=\"data\" type=\"application/json\">\n", file);
+	if (dataset_write(dataset, file) < 0)
+		return error_no_memory(err);
+	(void)fputs("\n</script>\n<script type=\"module\">\n", file);
+	write_without_imports((const char *)modules, file);
+	(void)fputs("</script>\n</body>\n</html>\n", file);
+	return 0;
+}
+
+int page_write_difference(struct query *const queries[N_SIDES], struct comparison *comparison,
+                          FILE *file, struct error *err)
+{
+	struct stacks sides[N_SIDES] = { 0 };
+	const struct calltree *const trees[N_SIDES] = { &sides[SIDE_BEFORE].tree,
+		                                        &sides[SIDE_AFTER].tree };
+	int r = 0;
+
+	for (enum side side = 0; r >= 0 && side < N_SIDES; side++)
+		r = stacks_load_side(&sides[side], queries[side], err);
+	if (r >= 0)
+		r = comparison_of_trees(comparison, queries, trees, err);
+	if (r >= 0)
+		r = page_write(&(struct dataset){ sides, comparison }, file, err);
+
+	for (enum side side = 0; side < N_SIDES; side++)
+		stacks_deinit(&sides[side]);
+	return r;
+}

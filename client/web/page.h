@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Puts the files of this folder and a profile's data together into one HTML file. */
+
+#include "client/web/dataset.h"
+
+int page_write(const struct dataset *dataset, FILE *file, struct error *err);
+
+/* Runs both queries to their ends, fills `comparison` by function, and writes their difference. */
+int page_write_difference(struct query *const queries[N_SIDES], struct comparison *comparison,
+                          FILE *file, struct error *err);

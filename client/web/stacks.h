@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * What the page shows of one selection: its call tree, and when the samples of each node were
+ * taken. Both timelines have a bounded size, which they keep by taking longer steps.
+ */
+
+#include "client/query/lines.h"
+#include "client/query/timeline.h"
+
+/* A zeroed one is empty. */
+struct stacks {
+	const struct query *query;
+	struct calltree tree;
+	struct timeline by_node;  /* a cell's group is a node of the tree */
+	struct timeline by_group; /* its step divides that of by_node */
+};
+
+void stacks_deinit(struct stacks *stacks);
+DEFINE_DEINIT(struct stacks, stacks_deinit);
+
+/* These run the query to its end, and borrow it. They fail with -E2BIG if no browser could cope. */
+int stacks_load(struct stacks *stacks, struct query *query, const struct lines_settings *lines,
+                struct error *err);
+
+/* For a side of a difference: without pids or times. */
+int stacks_load_side(struct stacks *stacks, struct query *query, struct error *err);

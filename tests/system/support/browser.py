@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Headless Chromium, and the page of `export --format html` as a user meets it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from selenium.webdriver import ActionChains, Chrome, ChromeOptions
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.select import Select
+
+from support.workspace import scratch_folder
+
+# Without most of these, Chromium talks to its maker's servers.
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,1400"""
+
+
+class Page:
+    def __init__(self, driver: Chrome) -> None:
+        self.driver = driver
+        self.opened = {"about:blank", "data:,"}
+
+    def open(self, path: Path, fragment: str = "") -> "Page":
+        """Loads the file anew, even if only the fragment differs."""
+        self.opened.add(path.as_uri())
+        self.driver.get("about:blank")
+        self.driver.get(path.as_uri() + fragment)
+        return self
+
+    def run(self, script: str, *arguments: Any) -> Any:
+        return self.driver.execute_script(script, *arguments)
+
+    def find(self, selector: str, text: str | None = None) -> WebElement:
+        """The first such element, or the first with exactly this text."""
+        found = self.driver.find_elements(By.CSS_SELECTOR, selector)
+        return found[0 if text is None else self.texts(selector).index(text)]
+
+    def texts(self, selector: str) -> list[str]:
+        """Of those that are displayed."""
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .map((each) => each.checkVisibility() || each.matches("option") ? each.textContent : "")
+        """
+        return self.run(script, selector)
+
+    def text(self, selector: str) -> str:
+        return self.texts(selector)[0]
+
+    def rows(self, table: str) -> list[list[str]]:
+        script = """return [...arguments[0].rows]
+            .map((row) => [...row.cells].map((cell) => cell.textContent))"""
+        return self.run(script, self.find(f"#{table} tbody"))
+
+    def boxes(self) -> list[dict[str, int]]:
+        """The graph's rows from the top of the screen: each name with its percent of the width."""
+        script = """return [...document.querySelectorAll("#labels span:not(.cursor)")].map((box) =>
+            [box.offsetTop, box.textContent, 100 * box.offsetWidth / box.parentNode.offsetWidth])"""
+        rows: dict[int, dict[str, int]] = {}
+        for top, name, percent in self.run(script):
+            row = rows.setdefault(top, {})
+            row[name] = row.get(name, 0) + round(percent)
+        return [rows[top] for top in sorted(rows)]
+
+    def colour(self, name: str) -> list[int]:
+        """The red, green and blue that are painted behind a box's name."""
+        script = """const box = arguments[0], canvas = document.querySelector("#flame canvas");
+            const pixel = canvas.getContext("2d")
+                .getImageData(box.offsetLeft + 9, box.offsetTop + 9, 1, 1);
+            return [...pixel.data].slice(0, 3)"""
+        return self.run(script, self.find("#labels span", name))
+
+    def actions(self) -> ActionChains:
+        return ActionChains(self.driver, duration=0)
+
+    def hover(self, name: str) -> None:
+        self.actions().move_to_element(self.find("#labels span", name)).perform()
+
+    def zoom(self, name: str) -> None:
+        self.actions().click(self.find("#labels span", name)).perform()
+
+    def drag(self, start: float, end: float) -> None:
+        """Over the timeline, between fractions of its width."""
+        timeline = self.find("#timeline")
+        first, last = (round((each - 0.5) * timeline.size["width"]) for each in (start, end))
+        actions = self.actions().move_to_element_with_offset(timeline, first, 0).click_and_hold()
+        actions.move_to_element_with_offset(timeline, last, 0).release().perform()
+
+    def press(self, *keys: str) -> None:
+        self.actions().send_keys(*keys).perform()
+
+    def choose(self, chooser: str, index: int) -> None:
+        Select(self.find(f"#{chooser}")).options[index].click()
+
+    def fragment(self) -> str:
+        return self.run("return location.hash")
+
+    def complaints(self) -> list[str]:
+        """Since the last call: the console's errors, and every request but for the page itself."""
+        log = self.driver.get_log
+        found = [entry["message"] for entry in log("browser") if entry["level"] == "SEVERE"]
+        for entry in log("performance"):
+            event = json.loads(entry["message"])["message"]
+            if event["method"] == "Network.requestWillBeSent":
+                is_ours = event["params"]["documentURL"].startswith("file:")
+                url = event["params"]["request"]["url"]
+                found += [url] if is_ours and url not in self.opened else []
+        return found
+
+
+@contextmanager
+def browser(chromium: Path, chromedriver: Path) -> Iterator[Page]:
+    """Its clock is in UTC."""
+    options = ChromeOptions()
+    options.binary_location = str(chromium)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with scratch_folder() as folder:
+        # Chromium's sandbox refuses to run as root.
+        as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        for flag in (*FLAGS.split(), *as_root, f"--user-data-dir={folder}"):
+            options.add_argument(flag)
+        service = Service(str(chromedriver), env=os.environ | {"TZ": "UTC", "HOME": str(folder)})
+        with Chrome(service=service, options=options) as driver:
+            yield Page(driver)

@@ -1,0 +1,312 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The page of `export --format html` and `diff --format html`, driven in Chromium."""
+
+import pytest
+from support.needs import need_program
+from support.processes import wait_until
+from support.profiles import CLOCK, START, Profile, at, counter, shop
+
+Keys = pytest.importorskip("selenium.webdriver", reason="needs python3-selenium").Keys
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from support.browser import browser
+
+    with browser(need_program("chromium"), need_program("chromedriver")) as page:
+        yield page
+
+
+@pytest.fixture
+def page(chromium):
+    """Every test also asserts that the console has no error, and that nothing was requested."""
+    yield chromium
+    assert chromium.complaints() == []
+
+
+@pytest.fixture
+def export(profctl):
+    def write(profile, *options):
+        profctl.run("export", "-i", profile.save(profctl.home), "-o", "page.html", *options)
+        return profctl.home / "page.html"
+
+    return write
+
+
+@pytest.fixture
+def shop_page(page, export):
+    return page.open(export(shop()))
+
+
+@pytest.fixture
+def sides(profctl):
+    """The second is twice as long, and was built elsewhere."""
+
+    def side(folder, **counts):
+        profile = Profile()
+        for leaf, n in counts.items():
+            stack = [{"name": name, "dso": f"/{folder}/app"} for name in ("main", leaf)]
+            profile.sample(stack, n, pid=len(folder))
+        return profile
+
+    before = side("old", steady=300, worse=100, gone=100)
+    after = side("newer", steady=600, worse=600, new=400).interval(0, 20)
+    return before.save(profctl.home, "a"), after.save(profctl.home, "b")
+
+
+def test_the_graph_has_every_sample(shop_page):
+    assert shop_page.text("#title") == "made on alpha"
+    assert shop_page.text("#extent") == "2023-11-14 22:20:00 to 22:20:10 UTC, 10 s sampled"
+    assert shop_page.text("#summary") == "1 s in 100 samples, 0.100 CPUs"
+    assert shop_page.texts("#notes li") == ["cpu-clock: 4 lost", "10 truncated (copy-limit)"]
+    assert shop_page.boxes() == [
+        {"memcpy": 25},
+        {"query": 25, "sys_write": 10},
+        {"compiled": 10, "query": 25, "memcpy": 20, "parse": 30, "write": 10},
+        {"query": 35, "flush": 5, "serve": 60},
+        {"[truncated]": 10, "main": 85, "kthread": 5},
+        {"db": 35, "kworker/0:1": 5, "web": 60},
+        {"all": 100},
+    ]
+
+
+def test_colours_and_details(shop_page):
+    strongest = {}
+    for name in ("parse", "sys_write", "compiled"):
+        colour = shop_page.colour(name)
+        strongest[name] = "rgb"[colour.index(max(colour))]
+    assert strongest == {"parse": "r", "sys_write": "b", "compiled": "g"}
+    _, green, blue = shop_page.colour("[truncated]")
+    assert blue > green, "pink, where user code is orange"
+
+    shop_page.hover("write")
+    assert shop_page.texts("#tooltip h3, #tooltip dd") == [
+        "write",
+        "10.00%, 100 ms, 10 samples",
+        "0.00%, 0 ns",
+        "user",
+        "/lib/libc.so",
+    ]
+
+
+def test_zoom_and_back(shop_page):
+    shop_page.zoom("serve")
+    assert shop_page.boxes() == [
+        {"sys_write": 17},
+        {"memcpy": 33, "parse": 50, "write": 17},
+        *({name: 100} for name in ("serve", "main", "web", "all")),
+    ]
+    shop_page.find("#clear-zoom").click()
+    assert shop_page.boxes()[-2]["web"] == 60
+
+    shop_page.driver.back()
+    wait_until(lambda: shop_page.boxes()[-2] == {"web": 100})
+
+
+def test_directions(shop_page):
+    upright = shop_page.boxes()
+    shop_page.find("#view button", "Icicle").click()
+    assert shop_page.boxes() == upright[::-1]
+
+    shop_page.find("#view button", "Inverted").click()
+    _, leaves, callers, *_ = shop_page.boxes()
+    assert leaves == {"memcpy": 45, "parse": 30, "compiled": 10, "sys_write": 10, "flush": 5}
+    assert callers == {"query": 35, "serve": 50, "write": 10, "kthread": 5}
+
+
+def test_search_counts_a_sample_once(shop_page):
+    for search, answer, marked in (
+        ("QUERY", "Matched 35.00%", {"query"}),
+        ("write", "Matched 10.00%", {"write", "sys_write"}),
+        ("/^(parse|memcpy)$/", "Matched 75.00%", {"parse", "memcpy"}),
+        ("[trunc", "Matched 10.00%", {"[truncated]"}),
+        ("p.rse", "Matched 0.00%", set()),
+        ("/(/", "Not a regular expression", set()),
+    ):
+        shop_page.press(Keys.ESCAPE, "/", search)
+        assert shop_page.text("#matched") == answer
+        assert set(shop_page.texts("#labels .match")) == marked
+
+
+def test_dragging_selects_what_the_options_would(shop_page, profctl):
+    assert shop_page.texts("#series > *") == ["web", "db", "kworker/0:1"]
+    shop_page.drag(0.802, 0.252)
+    assert shop_page.fragment() == f"#since={START + 2.5}&until={START + 8.05}"
+    assert shop_page.boxes()[-2] == {"db": 78, "web": 22}
+
+    options = ("-i", "made.profd", "--since", at(2.5), "--until", at(8.05))
+    (event,) = profctl.json("snapshot", *options)["events"]
+    assert f" in {event['samples']} samples" in shop_page.text("#summary")
+
+    shop_page.find("#timeline").click()
+    assert " in 100 samples" in shop_page.text("#summary")
+    shop_page.find("#by button", "Unit").click()
+    assert shop_page.texts("#series > *") == ["web.service", "no unit"]
+
+
+def test_merged_history_and_waits(page, export):
+    page.open(export(Profile().merged("early", 30, minute=0).merged("late", 70, minute=3)))
+    page.drag(0.8, 0.9)
+    assert page.text("#range") == "2023-11-14 22:23:00 to 22:24:00 (1 min)"
+    assert page.text("#summary") == "700 ms in 70 samples, 0.012 CPUs"
+
+    waits = Profile([CLOCK | {"name": "off-cpu"}])
+    waits.sample("sleep", time=1, value=8 * 10**9, is_wait=True)
+    page.open(export(waits), f"#since={START}&until={START + 3}")
+    assert page.text("#summary") == "2 s in 1 sample, 0.667 threads"
+
+
+def test_choosers(page, export):
+    profile = Profile([CLOCK, counter("cycles", status=2, reason="no PMU"), counter("faults")])
+    profile.sample("a", 50, pid=1, unit="u.service").sample("b", 30, pid=2, unit="u.service")
+    page.open(export(profile.sample("c", 20, comm="other", pid=3).sample("touch", 7, event=2)))
+
+    assert page.texts("#event option") == ["cpu-clock", "faults"]
+    assert page.texts("#notes li") == ["cycles is unsupported: no PMU"]
+    assert page.boxes()[-2] == {"app": 80, "other": 20}
+    page.choose("unit", 1)
+    options = [text.strip() for text in page.texts("#process option")]
+    assert options == ["All", "app (80.00%)", "pid 1 (50.00%)", "pid 2 (30.00%)"]
+    page.choose("process", 3)
+    assert page.boxes()[0] == {"b": 100}
+
+    page.choose("event", 1)
+    assert page.text("#labels") == "No samples are selected."
+    page.choose("unit", 0)
+    page.choose("process", 0)
+    assert page.text("#summary") == "7,000 in 7 samples, 700 per second"
+
+
+def test_functions_with_callers_and_callees(shop_page):
+    def names():
+        return [row[3] for row in shop_page.rows("functions")]
+
+    assert shop_page.rows("functions")[0] == ["45.00%", "45.00%", "450 ms", "memcpy", "libc.so"]
+    assert shop_page.rows("callers") == [["25.00%", "query"], ["20.00%", "serve"]]
+
+    shop_page.find("#sort-total").click()
+    assert names()[:4] == ["main", "serve", "memcpy", "query"]
+    shop_page.find("#sort-name").click()
+    shop_page.find("#sort-name").click()
+    assert names() == sorted(names(), reverse=True)
+
+    shop_page.find("#functions td", "query").click()
+    callers = [["25.00%", "main"], ["25.00%", "query"], ["10.00%", "[truncated]"]]
+    callees = [["25.00%", "memcpy"], ["25.00%", "query"], ["10.00%", "compiled"]]
+    assert (shop_page.rows("callers"), shop_page.rows("callees")) == (callers, callees)
+
+
+def test_keys(shop_page):
+    shop_page.press("g", Keys.UP, Keys.LEFT, Keys.LEFT, Keys.UP)
+    assert shop_page.text("#current").startswith("main  ·  Total 25.00%")
+    shop_page.press(Keys.ENTER, Keys.BACKSPACE)
+    assert shop_page.boxes()[-3:] == [{"[truncated]": 29, "main": 71}, {"db": 100}, {"all": 100}]
+
+    shop_page.press(Keys.ESCAPE, "l", Keys.RIGHT)
+    assert " in 50 samples" in shop_page.text("#summary")
+    shop_page.press(Keys.ESCAPE, "f", Keys.DOWN, Keys.ENTER)
+    assert shop_page.text("#chosen") == "parse"
+    shop_page.press("?")
+    assert "Zoom out" in shop_page.text("#help")
+
+
+def test_the_fragment_keeps_the_view(shop_page, profctl):
+    def view():
+        background = shop_page.find("body").value_of_css_property("background-color")
+        return background, shop_page.boxes(), shop_page.texts("#matched, #summary, #chosen")
+
+    first = view()
+    shop_page.drag(0.01, 0.7)
+    shop_page.zoom("query")
+    shop_page.press("t", "v", "/", "mem")
+    changed = view()
+    assert all(old != new for old, new in zip(first, changed, strict=True))
+
+    shop_page.open(profctl.home / "page.html", shop_page.fragment())
+    assert view() == changed
+    nonsense = "#view=x&since=y&until=1e99&zoom=%ff&sort=__proto__&event=z&function=0"
+    shop_page.open(profctl.home / "page.html", nonsense)
+    assert view() == first
+
+
+def test_the_difference(page, profctl, sides):
+    profctl.run("diff", *sides, "-o", "diff.html")
+    page.open(profctl.home / "diff.html")
+    assert page.text("#summary") == "0.500 → 0.800 CPUs (+60.00%) in 2,100 samples"
+    assert page.boxes()[:2] == [{"gone": 8, "new": 15, "steady": 46, "worse": 31}, {"main": 100}]
+
+    redness = {name: page.colour(name)[0] - page.colour(name)[2] for name in page.boxes()[0]}
+    assert redness["new"] > redness["worse"] > redness["steady"] == 0 > redness["gone"]
+    page.hover("worse")
+    assert page.texts("#tooltip dd")[:3] == ["0.100 CPUs", "0.300 CPUs", "+200.00%"]
+
+    rows = {row[4]: row[:4] for row in page.rows("functions")}
+    assert rows["worse"] == ["0.100", "0.300", "● +0.200", "+0.200"]
+    assert rows["steady"] == ["0.300", "0.300", "0.000", "0.000"]
+    page.find("#width button", "Before").click()
+    assert page.boxes()[0] == {"gone": 20, "steady": 60, "worse": 20}
+
+
+def test_the_options_of_diff(profctl, sides):
+    gate = profctl.run("diff", *sides, "--format", "HTML", "--fail-above", 10, status=3)
+    assert gate.stdout.startswith("<!DOCTYPE html>")
+    assert profctl.ctl("diff", *sides, "-f", "json") == profctl.ctl("diff", *sides, "--json")
+    for wrong in (["--json"], ["--by", "dso"], ["--limit", 3], ["-o", sides[0]]):
+        profctl.run("diff", *sides, "--format", "html", *wrong, status=2)
+
+
+def test_hostile_names_stay_text(page, export, profctl):
+    name = "=\"'</script><!--<img src=x onerror=alert(1)>&amp;\n\udcff\x1b[31m#%"
+    shown = "=\"'</script><!--<img src=x onerror=alert(1)>&amp;\\x0a\\xff\\x1b[31m#%"
+    profile = Profile([CLOCK | {"name": name}], host=name)
+    profile.sample([{"name": name, "dso": name}, "__proto__"], comm=name, unit=name)
+    page.open(export(profile))
+
+    assert page.text("#title") == f"made on {shown}"
+    assert page.texts("#event option") == page.texts("#series > *") == [shown]
+    assert page.texts("#unit option")[1] == page.texts("#process option")[1] == f"{shown} (100.00%)"
+    page.choose("process", 1)
+    page.zoom("__proto__")
+    page.open(profctl.home / "page.html", page.fragment())
+    assert page.boxes() == [{"__proto__": 100}, {shown: 100}, {shown: 100}, {"all": 100}]
+    assert page.text("#current").startswith("__proto__")
+    assert page.rows("callers") == [["100.00%", shown]]
+    page.hover(shown)
+    assert page.text("#tooltip h3") == shown
+    assert page.texts("img") == []
+
+
+def test_the_policy_forbids_requests(shop_page):
+    shop_page.run("return fetch('data:text/plain,x').catch(() => {})")
+    assert any("Content Security Policy" in each for each in shop_page.complaints())
+
+
+def test_extremes(page, export):
+    page.open(export(shop(), "--comm", "nobody"))
+    assert page.text("#labels") == "No samples are selected."
+
+    page.open(export(Profile().sample([f"f{depth}" for depth in range(8192)])))
+    assert page.boxes()[-3:] == [{"f0": 100}, {"app": 100}, {"all": 100}]
+    page.run("document.getElementById('flame').scrollTop = 0")
+    wait_until(lambda: page.boxes()[0] == {"f8191": 100})
+
+
+def test_only_the_selection_is_in_the_file(export):
+    profile = shop().sample("secret.so:secret_f", comm="secret_comm", unit="secret.service", pid=7)
+    assert "secret" in export(profile).read_text()
+    for options in (["--comm", "web"], ["--pid", 20], ["--dso", "libc.so"], ["--since", at(1)]):
+        assert "secret" not in export(profile, *options).read_text()
+
+
+def test_a_recording_has_the_totals_of_its_snapshot(page, profd, work):
+    work.compile("split.c")
+    with profd.session("--events", "cpu-clock@f997") as name:
+        pid = work.run("./split", 300).pid
+    options = ("--session", name, "--pid", pid)
+    (event,) = profd.json("snapshot", *options)["events"]
+
+    for lines in ([], ["--lines"]):
+        profd.run("export", *options, *lines, "-o", "page.html")
+        page.open(profd.home / "page.html", "#search=/^main$/")
+        assert f" in {event['samples']:,} samples" in page.text("#summary")
+        assert float(page.text("#matched").split()[1].rstrip("%")) > 90
