@@ -42,7 +42,10 @@ static const struct usage usage = {
 static int parse_format(const char *text, void *field, struct error *err)
 {
 	static const char *const names[] = {
-		[DIFF_TABLE] = "table", [DIFF_JSON] = "json", [DIFF_HTML] = "html", NULL,
+		[DIFF_TABLE] = "table",
+		[DIFF_JSON] = "json",
+		[DIFF_HTML] = "html",
+		NULL,
 	};
 
 	int index = option_choose(text, names, err);
@@ -53,7 +56,10 @@ static int parse_format(const char *text, void *field, struct error *err)
 }
 
 static const struct option_spec options[] = {
-	{ "format", 'f', "FORMAT", "table (default), json, or html: a differential\nflame graph. -o FILE.html chooses that too", parse_format, offsetof(struct diff, format) },
+	{ "format", 'f', "FORMAT",
+	  "table (default), json, or html: a differential\nflame graph. -o FILE.html chooses that "
+	  "too",
+	  parse_format, offsetof(struct diff, format) },
 	{ "by", 0, "KEY,...", "Compare by function (default), process, unit, dso, ...", keys_parse,
 	  offsetof(struct diff, keys) },
 	{ "fail-above", 0, "PERCENT",
@@ -114,7 +120,8 @@ static int parse_sides(struct diff *diff, struct selection *shared, char **opera
 	for (enum side side = 0; r == 0 && side < N_SIDES; side++) {
 		diff->sides[side] = *shared;
 		diff->operands[side] = operands[side];
-		r = parse_side(&diff->sides[side], &diff->operands[side], err) ?: reading_check(&diff->sides[side], diff->output.path, err);
+		r = parse_side(&diff->sides[side], &diff->operands[side], err)
+		            ?: reading_check(&diff->sides[side], diff->output.path, err);
 	}
 	if (r == 0 && reads_pipe(&diff->sides[SIDE_BEFORE]) && reads_pipe(&diff->sides[SIDE_AFTER]))
 		return error_set(err, -EINVAL, "standard input can be read only once");
@@ -162,7 +169,8 @@ static int compare(const struct diff *diff, struct query *const queries[N_SIDES]
 		return page_write_difference(queries, comparison, output->file, err);
 
 	int r = comparison_load(comparison, queries, &diff->keys, err);
-	return r < 0 ? r : changes_print(comparison, queries, &diff->keys, &diff->output, output, err);
+	return r < 0 ? r
+	             : changes_print(comparison, queries, &diff->keys, &diff->output, output, err);
 }
 
 static int diff_run(struct diff *diff, const char *command)
@@ -214,7 +222,9 @@ static int settle_format(struct diff *diff, struct error *err)
 int command_diff(int argc, char **argv)
 {
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
-	struct diff diff = { .format = DIFF_UNCHOSEN, .fail_above_percent = NAN, .output.limit = OUTPUT_DEFAULT_LIMIT };
+	struct diff diff = { .format = DIFF_UNCHOSEN,
+		             .fail_above_percent = NAN,
+		             .output.limit = OUTPUT_DEFAULT_LIMIT };
 	const struct option_group groups[] = {
 		{ "View", options, &diff },
 		{ "Output", output_table_options, &diff.output },
@@ -228,7 +238,8 @@ int command_diff(int argc, char **argv)
 	int status = options_parse(&usage, groups, argc, argv, &operands);
 	if (status != OPTIONS_PROCEED)
 		return status;
-	if (settle_format(&diff, &err) < 0 || parse_sides(&diff, &selection, operands.items, &err) < 0)
+	if (settle_format(&diff, &err) < 0 ||
+	    parse_sides(&diff, &selection, operands.items, &err) < 0)
 		return options_refuse(argv[0], "%s", err.message);
 	if (keys_place_level(&diff.keys) > PLACE_FUNCTION)
 		return options_refuse(argv[0],

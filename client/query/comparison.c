@@ -57,7 +57,8 @@ static int pair_rows(struct comparison *comparison, struct pairing *pairing,
 	size_t event = (size_t)(comparison->events[side] - query->overview.events);
 
 	for (size_t i = 0; i < ranking->rows.n; i++) {
-		const struct group *group = dictionary_group(&query->dictionary,
+		const struct group *group = dictionary_group(
+			&query->dictionary,
 			pairing->ignores_groups ? 0 : ranking->rows.items[i].group);
 		const struct place *place =
 			dictionary_place(&query->dictionary, ranking->rows.items[i].place);

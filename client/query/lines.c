@@ -172,7 +172,7 @@ int lines_look_up(struct line_table *table, const struct calltree *by_address, s
 }
 
 static int copy_tree(const struct line_table *table, const struct calltree *from,
-                     struct calltree *tree)
+                     const struct calltree_settings *shape, struct calltree *tree)
 {
 	CLEANUP_ARRAY struct ids copies = { 0 };
 
@@ -195,7 +195,9 @@ static int copy_tree(const struct line_table *table, const struct calltree *from
 		copies.items[i] = copy;
 		counts_add_row(&tree->self, copy, &from->self, i);
 	}
-	return tree->self.is_out_of_memory ? -ENOMEM : 0;
+	if (tree->self.is_out_of_memory)
+		return -ENOMEM;
+	return shape->renumber ? shape->renumber(&copies, shape->context) : 0;
 }
 
 int lines_load(struct calltree *tree, struct query *query, const struct calltree_settings *shape,
@@ -219,5 +221,5 @@ int lines_load(struct calltree *tree, struct query *query, const struct calltree
 		r = expand_tree(&expander, &by_address, query->progress, err);
 	if (r < 0)
 		return r;
-	return copy_tree(&table, &by_address, tree) < 0 ? error_no_memory(err) : 0;
+	return copy_tree(&table, &by_address, shape, tree) < 0 ? error_no_memory(err) : 0;
 }

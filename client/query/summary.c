@@ -237,7 +237,8 @@ static struct tables_view *read_view(const struct query *query)
 	return view->is_folded || lacks_start ? NULL : TAKE_PTR(view);
 }
 
-static int count_cpus(const struct query *query, const struct profile_batch *batch, const uint32_t *nodes, void *context, struct error *err)
+static int count_cpus(const struct query *query, const struct profile_batch *batch,
+                      const uint32_t *nodes, void *context, struct error *err)
 {
 	struct summary *summary = context;
 

@@ -127,7 +127,8 @@ static void add_sample(struct timeline *timeline, const struct query *query,
 
 void timeline_init(struct timeline *timeline, const struct timeline_settings *settings)
 {
-	*timeline = (struct timeline){ .step_ns = settings->min_step_ns, .extent = PROFILE_NO_TIME };
+	*timeline =
+		(struct timeline){ .step_ns = settings->min_step_ns, .extent = PROFILE_NO_TIME };
 }
 
 int timeline_add(struct timeline *timeline, const struct query *query,

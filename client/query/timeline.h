@@ -17,7 +17,7 @@ struct timeline {
 	struct profile_range extent; /* of the data, or PROFILE_NO_TIME */
 	struct interner cells;
 	struct counts counts; /* by the cell's id, from 1 */
-	struct ids latest; /* by group: the cell of its last sample, and likely of its next */
+	struct ids latest;    /* by group: the cell of its last sample, and likely of its next */
 };
 
 void timeline_deinit(struct timeline *timeline);

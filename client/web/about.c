@@ -93,7 +93,8 @@ static void add_places(json_object *about, const struct dictionary *dictionary,
 		const struct place *place = dictionary_place(dictionary, *id);
 		size_t n_files = interner_count(&paths);
 		uint32_t file = interner_add_text(&paths, place->dso);
-		json_object *row = file ? json_add_array(places, NULL) : json_add(places, NULL, NULL);
+		json_object *row =
+			file ? json_add_array(places, NULL) : json_add(places, NULL, NULL);
 
 		if (file > n_files)
 			json_add_text(files, NULL, place->dso);

@@ -163,7 +163,8 @@ static int write_side(const struct stacks *stacks, FILE *file)
 
 	(void)fputs("{\"about\":", file);
 	if (layout_init(&layout, &stacks->tree) < 0 ||
-	    write_json(about_new(stacks->query, &layout.groups.used, &layout.places.used), file) < 0)
+	    write_json(about_new(stacks->query, &layout.groups.used, &layout.places.used), file) <
+	            0)
 		return -ENOMEM;
 	write_nodes(&layout, &stacks->tree, file);
 	write_cells("stacks", &stacks->by_node, overview, &layout.nodes, file);
@@ -179,7 +180,8 @@ static json_object *describe_test(const struct comparison *comparison)
 
 	json_add_text(test, "event", comparison->events[SIDE_AFTER]->event.name);
 	ARRAY_FOREACH(change, &comparison->changes) {
-		json_object *names = change->is_significant ? json_add_array(significant, NULL) : NULL;
+		json_object *names =
+			change->is_significant ? json_add_array(significant, NULL) : NULL;
 
 		json_add_text(names, NULL, change->place->function);
 		json_add_text(names, NULL, basename(change->place->dso));

@@ -93,7 +93,9 @@ int stacks_load(struct stacks *stacks, struct query *query, const struct lines_s
 	CLEANUP(loader_deinit)
 	struct loader loader = {
 		.stacks = stacks,
-		.steps = { .min_step_ns = MIN_STEP_NS, .max_steps = MAX_STEPS, .max_cells = MAX_CELLS },
+		.steps = { .min_step_ns = MIN_STEP_NS,
+		           .max_steps = MAX_STEPS,
+		           .max_cells = MAX_CELLS },
 		.labeller = { .dictionary = &query->dictionary, .keys = keys },
 	};
 	const struct calltree_settings shape = {

@@ -100,7 +100,7 @@ def test_zoom_and_back(shop_page):
     assert shop_page.boxes()[-2]["web"] == 60
 
     shop_page.driver.back()
-    wait_until(lambda: shop_page.boxes()[-2] == {"web": 100})
+    wait_until(lambda: shop_page.boxes()[-2] == {"web": 100}, "the earlier zoom")
 
 
 def test_directions(shop_page):
@@ -288,7 +288,7 @@ def test_extremes(page, export):
     page.open(export(Profile().sample([f"f{depth}" for depth in range(8192)])))
     assert page.boxes()[-3:] == [{"f0": 100}, {"app": 100}, {"all": 100}]
     page.run("document.getElementById('flame').scrollTop = 0")
-    wait_until(lambda: page.boxes()[0] == {"f8191": 100})
+    wait_until(lambda: page.boxes()[0] == {"f8191": 100}, "the top of the stack")
 
 
 def test_only_the_selection_is_in_the_file(export):
