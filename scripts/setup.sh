@@ -16,14 +16,14 @@ SYSTEM_PACKAGES=(
 	"${BENCH_PACKAGES[@]}" python3-pytest
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
-	libfuse3-dev mount systemd util-linux
+	iproute2 libfuse3-dev mount systemd util-linux
 )
 VM_PACKAGES=(
 	cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest qemu-system-arm
 )
 if [[ $(uname -m) == x86_64 ]]; then
 	# Not gcc-multilib, which conflicts with the cross compiler.
-	SYSTEM_PACKAGES+=(binutils-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-i386)
+	SYSTEM_PACKAGES+=(gcc-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-arm64-cross libc6-dev-i386)
 fi
 
 export PROFD_TOOL_CACHE=${PROFD_TOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/profd}

@@ -7,6 +7,4 @@ configure_file(input: 'profd.service.in', output: 'profd.service',
 install_data('profd.sysusers', rename: 'profd.conf', install_dir: 'lib/sysusers.d')
 
 # A sample to copy to /etc, so that installing never overwrites a host's own settings.
-if fs.exists('profd.conf')
-  install_data('profd.conf', install_dir: get_option('datadir') / 'doc/profd')
-endif
+install_data('profd.conf', install_dir: get_option('datadir') / 'doc/profd')

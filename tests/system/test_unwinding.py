@@ -133,7 +133,8 @@ HANDWRITTEN = {
     "remembers_state": MAIN + ";remembers_state;leaf",
     "own_root": "^[^;]+;own_root;leaf",
     "only_frame_pointer": MAIN + ";only_frame_pointer;leaf",
-    "no_rule_at_all": CUT + ";no_rule_at_all;leaf",
+    "no_rule_at_all": MAIN + ";no_rule_at_all;leaf",
+    "beyond_reach": CUT + ";beyond_reach;leaf",
     "circular_rule": CUT + ";circular_rule;leaf",
 }
 
@@ -162,7 +163,7 @@ def test_an_unknown_opcode_cuts_only_its_own_function(probe):
 def test_status_names_the_cause_the_file_and_the_remedy(probe):
     build_handwritten(probe)
     with probe.sampling():
-        probe.work.run(probe.program, 400, "no_rule_at_all")
+        probe.work.run(probe.program, 400, "beyond_reach")
         probe.stacks()
         status = probe.daemon.ctl("status")
     assert "no-rule" in status

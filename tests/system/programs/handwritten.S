@@ -162,6 +162,32 @@ function no_rule_at_all
 	ret
 end no_rule_at_all
 
+/* Only a global knows where its frame ends, and the stack offers a false return address. */
+function beyond_reach
+	push %rbp
+	xor %ebp, %ebp
+	mov %rsp, saved_stack_pointer(%rip)
+	lea (%rdi, %rdi), %rax
+	and $0xf0, %eax
+	sub %rax, %rsp
+	lea decoy_return(%rip), %rax
+	push %rax
+	push %rax
+	call leaf
+	mov saved_stack_pointer(%rip), %rsp
+	pop %rbp
+	ret
+end beyond_reach
+
+function decoy
+	.cfi_startproc
+	.cfi_undefined rip
+	call leaf
+decoy_return:
+	ud2
+	.cfi_endproc
+end decoy
+
 /* A rule that leads back to the same frame. */
 function circular_rule
 	.cfi_startproc
@@ -198,6 +224,8 @@ end after_unknown_opcode
 #endif
 
 	.bss
+saved_stack_pointer:
+	.skip 8
 	.balign 16
 	.skip 65536
 fibre_stack_end:

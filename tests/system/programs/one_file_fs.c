@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* one_file_fs FILE FOLDER: a FUSE server that shows FILE as FOLDER/file, and lets nothing be cached. */
+/* one_file_fs FILE FOLDER: a FUSE server that shows FILE as FOLDER/file, and lets nothing be
+ * cached. */
 #define FUSE_USE_VERSION 31
 #include <errno.h>
 #include <fuse3/fuse.h>
@@ -26,8 +27,8 @@ static int read_file(const char *path, char *ret, size_t size, off_t offset,
 int main(int argc, char **argv)
 {
 	const struct fuse_operations operations = { .getattr = get_attributes, .read = read_file };
-	char *words[] = { argv[0], "-fs", "-oattr_timeout=0,entry_timeout=0", argv[2], NULL };
+	char *words[] = { argv[0], "-f", "-s", "-oattr_timeout=0,entry_timeout=0", argv[2], NULL };
 
 	CHECK((file_fd = open(argv[1], O_RDONLY)) >= 0);
-	return fuse_main(4, words, &operations, NULL);
+	return fuse_main(5, words, &operations, NULL);
 }
