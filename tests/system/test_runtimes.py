@@ -94,7 +94,7 @@ def test_the_table_of_a_stripped_go_program_agrees_with_its_dwarf(work, release_
     with Resolver("--lines") as resolver:
         resolver.load(work / "stripped")
         for address, listing in zip(addresses, expected, strict=True):
-            places = [place.removeprefix("./") for place in listing.split("\n")[2::2]]
+            places = [os.path.normpath(place) for place in listing.split("\n")[2::2]]
             assert [f"{file}:{line}" for _, file, line in resolver.lines(address)] == places
         for extent in extents:
             for address, answer in resolver.each(set(extent) & rows.keys()).items():

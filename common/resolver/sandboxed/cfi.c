@@ -103,15 +103,15 @@ static void add_register(struct rule_builder *rule, const struct machine *machin
 	Dwarf_Op room[3], *ops;
 	size_t n;
 
-	if (dwarf_frame_register(frame, (int)target, room, &ops, &n) < 0)
+	if (dwarf_frame_register(frame, (int)target, room, &ops, &n) < 0) {
 		rule_builder_reset(rule, RULE_BAD);
-	else if (n > 0)
+	} else if (n > 0) {
 		add_location(rule, machine, target, ops, n);
-	else if (target == rule->return_register && ops)
-		rule_builder_reset(rule, RULE_ROOT);
-	else if (target == rule->return_register && target == machine->return_register &&
-	         machine->id != EM_AARCH64)
-		rule_builder_reset(rule, RULE_BAD); /* x86 has no link register to leave it in */
+	} else if (target == rule->return_register) {
+		/* The same value makes sense only in a link register, and x86 has none. */
+		if (ops || (target == machine->return_register && machine->id != EM_AARCH64))
+			rule_builder_reset(rule, ops ? RULE_ROOT : RULE_BAD);
+	}
 }
 
 static uint64_t probe_row_end(Dwarf_CFI *handle, uint64_t address)

@@ -19,5 +19,8 @@ def build_go(work: Workspace, go: Path, output: str, *flags: str, **variables: s
     names = ["shop.go", "shop_cgo.go"] if variables["CGO_ENABLED"] == "1" else ["shop.go"]
     sources = [PROGRAMS / "runtimes" / name for name in names]
     env = os.environ | {"GOCACHE": str(tool_cache() / "go-build"), "GOPROXY": "off"} | variables
-    work.run(go, "build", *flags, "-o", work / output, *sources, env=env)
+    # The first build of each kind compiles the standard library, which takes minutes.
+    build = work.spawn(go, "build", *flags, "-o", work / output, *sources, env=env)
+    build.communicate(timeout=900)
+    assert build.returncode == 0
     return work / output
