@@ -30,8 +30,8 @@ static const struct {
 	[STACK_SWITCHED] = { "stack-switch", "The callers are on another stack, which is not "
 	                                     "copied. --stacks fp follows frame pointers there." },
 	[STACK_NOT_COPIED] = { "not-copied",
-	                       "The kernel could not copy the stack, as while it "
-	                       "brings in one of its pages. There is nothing to mend." },
+	                       "The copy ended at a page that was not in memory, as in a large "
+	                       "buffer that was never touched. --stacks fp can cross it." },
 	[STACK_FRAME_POINTER] = { "frame-pointer", "The chain of frame pointers ended before the "
 	                                           "root: use --stacks dwarf." },
 	[STACK_QUEUE_FULL] = { "queue-full", "Too many samples were waiting for the resolver: "

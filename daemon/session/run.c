@@ -65,6 +65,7 @@ static int open_recorder(struct run *run, const struct run_options *options, str
 	recorder->events = counters_events(run->counters, &recorder->n_events);
 	recorder->client.wants_stacks = run->settings.counters.stacks != STACKS_NONE;
 	recorder->client.wants_order = run->settings.counters.trace_path;
+	recorder->client.is_patient = options->is_default;
 	recorder->client.max_depth = run->settings.max_depth;
 	recorder_begin(recorder, time.now_ns);
 
@@ -177,6 +178,7 @@ void run_stop(struct run *run, struct warnings *warnings)
 		return;
 	counters_disable(run->counters, warnings);
 	sampler_drain(run->pipeline->sampler);
+	unwinder_urge(run->pipeline->unwinder);
 	run_account(run, clock_now());
 	run->is_sampling = false;
 }

@@ -13,6 +13,7 @@ struct session {
 		stopped_ms; /* 0 until it is told to stop, and if it is to resume after a restart */
 	char *stop_reason;  /* or NULL */
 	uint64_t deadline_ns; /* or 0 */
+	bool is_behind;       /* samples were waiting when its tables were last published */
 
 	struct run *run;     /* NULL once it has stopped, and then ... */
 	json_object *record; /* ... this is what it was */

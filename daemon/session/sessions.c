@@ -45,25 +45,6 @@ static void finish(struct sessions *sessions, struct session *session)
 	(void)malloc_trim(0);
 }
 
-/* Finishes the sessions whose last samples have arrived. */
-static void on_progressed(void *context)
-{
-	struct sessions *sessions = context;
-	bool is_any_left = false;
-
-	ARRAY_FOREACH(item, &sessions->all) {
-		struct session *session = *item;
-
-		if (session->run && !session->run->is_sampling && !run_is_waiting(session->run))
-			finish(sessions, session);
-		is_any_left |= session->run != NULL;
-	}
-	if (sessions->changed)
-		sessions->changed(sessions->context);
-	if (sessions->is_closing && !is_any_left)
-		(void)sd_event_exit(sessions->loop, 0);
-}
-
 /* The timer stops sessions, which a drain's handler may not, and does the chores without drains. */
 static void set_timer(struct sessions *sessions)
 {
@@ -81,12 +62,36 @@ static void set_timer(struct sessions *sessions)
 	(void)sd_event_source_set_enabled(sessions->timer, SD_EVENT_ONESHOT);
 }
 
-static void publish(struct session *session, bool must_append)
+static void publish(struct sessions *sessions, struct session *session, bool must_append)
 {
 	struct error err;
 
-	if (run_publish(session->run, must_append, &err) < 0)
+	session->is_behind = run_is_waiting(session->run);
+	if (run_publish(session->run, must_append, &err) < 0) {
 		session_mark_stopped(session, err.message);
+		set_timer(sessions);
+	}
+}
+
+/* Finishes the sessions whose last samples have arrived. */
+static void on_progressed(void *context)
+{
+	struct sessions *sessions = context;
+	bool is_any_left = false;
+
+	ARRAY_FOREACH(item, &sessions->all) {
+		struct session *session = *item;
+
+		if (session->run && !session->run->is_sampling && !run_is_waiting(session->run))
+			finish(sessions, session);
+		if (session->run && session->is_behind && !run_is_waiting(session->run))
+			publish(sessions, session, false);
+		is_any_left |= session->run != NULL;
+	}
+	if (sessions->changed)
+		sessions->changed(sessions->context);
+	if (sessions->is_closing && !is_any_left)
+		(void)sd_event_exit(sessions->loop, 0);
 }
 
 static void do_chores(struct sessions *sessions, uint64_t now_ns)
@@ -100,7 +105,7 @@ static void do_chores(struct sessions *sessions, uint64_t now_ns)
 		if (!session->run)
 			continue;
 		run_account(session->run, sessions->drained_ns);
-		publish(session, false);
+		publish(sessions, session, false);
 		if (session_is_sampling(session) && run_has_lost_target(session->run))
 			session_mark_stopped(session, "its processes have ended");
 		if (!is_default(session))
@@ -438,6 +443,7 @@ uint64_t sessions_collect(struct sessions *sessions)
 	if (!sessions->pipeline)
 		return 0;
 	sampler_drain(sessions->pipeline->sampler);
+	unwinder_urge(sessions->pipeline->unwinder);
 	return unwinder_count(sessions->pipeline->unwinder);
 }
 
@@ -451,10 +457,9 @@ void sessions_flush(struct sessions *sessions)
 	ARRAY_FOREACH(session, &sessions->all) {
 		if ((*session)->run) {
 			run_account((*session)->run, sessions->drained_ns);
-			publish(*session, true);
+			publish(sessions, *session, true);
 		}
 	}
-	set_timer(sessions);
 }
 
 void sessions_close(struct sessions *sessions)

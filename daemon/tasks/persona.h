@@ -14,7 +14,8 @@
 
 struct persona {
 	uint32_t n_refs;
-	uint64_t key; /* of all of `process`; 0 until it is settled */
+	uint64_t key;     /* of all of `process`; 0 until it is settled */
+	bool was_unwound; /* a stack of it has reached its root, so its program has been opened */
 	struct profile_process process;
 	struct cgroup *cgroup;
 	struct file *exe;

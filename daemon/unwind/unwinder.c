@@ -20,6 +20,9 @@
  */
 #define ROUND_NS (400 * NS_PER_MS)
 
+/* A round costs as much as dozens of answers, so patient samples gather up to this size. */
+#define MAX_PATIENT_BYTES (2 * MIB)
+
 #define MAX_SPARE_JOBS 256
 
 struct unwinder {
@@ -30,6 +33,7 @@ struct unwinder {
 	sd_event_source *timer;
 	uint64_t n_rounds;
 	bool has_news;
+	bool is_urgent; /* a sample was put aside whose questions cannot wait */
 
 	struct job *waiting; /* oldest first */
 	size_t n_waiting;
@@ -41,6 +45,8 @@ struct unwinder {
 
 static void deliver(struct job *job)
 {
+	job->sample.persona->was_unwound |=
+		job->sample.state == STACK_COMPLETE && job->n_user_sites > 0;
 	job->client->deliver(job->client, &job->sample);
 	job_end(job);
 }
@@ -77,14 +83,19 @@ static void retry_waiting(struct unwinder *unwinder, uint64_t now_ns)
 	}
 }
 
-static void send_questions(struct unwinder *unwinder, uint64_t next_round_ns)
+static void set_timer(struct unwinder *unwinder, uint64_t time_ns)
 {
+	(void)sd_event_source_set_time(unwinder->timer, time_ns / NS_PER_US);
+	(void)sd_event_source_set_enabled(unwinder->timer,
+	                                  unwinder->waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+static void send_questions(struct unwinder *unwinder)
+{
+	unwinder->is_urgent = false;
 	images_ask(&unwinder->agents);
 	worker_send(unwinder->agents.finder);
 	worker_send(unwinder->agents.resolver);
-	(void)sd_event_source_set_time(unwinder->timer, next_round_ns / NS_PER_US);
-	(void)sd_event_source_set_enabled(unwinder->timer,
-	                                  unwinder->waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
 static void run_round(struct unwinder *unwinder)
@@ -95,7 +106,8 @@ static void run_round(struct unwinder *unwinder)
 	uint64_t now_ns = clock_now();
 	unwinder->has_news = false;
 	retry_waiting(unwinder, now_ns);
-	send_questions(unwinder, now_ns + ROUND_NS);
+	send_questions(unwinder);
+	set_timer(unwinder, now_ns + ROUND_NS);
 	unwinder->options.progressed(unwinder->options.context);
 }
 
@@ -216,7 +228,14 @@ void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns)
 	bool is_stuck = !unwinder->agents.wanting && worker_is_idle(unwinder->agents.finder) &&
 	                worker_is_idle(unwinder->agents.resolver);
 	bool is_due = unwinder->has_news || is_stuck || now_ns >= unwinder->waiting->deadline_ns;
-	send_questions(unwinder, is_due ? 0 : now_ns + ROUND_NS);
+	set_timer(unwinder, is_due ? 0 : now_ns + ROUND_NS);
+	if (unwinder->is_urgent)
+		send_questions(unwinder);
+}
+
+void unwinder_urge(struct unwinder *unwinder)
+{
+	send_questions(unwinder);
 }
 
 bool unwinder_explain_pid_zero(struct unwinder *unwinder, const struct record *record,
@@ -247,6 +266,8 @@ static void enqueue(struct unwinder *unwinder, struct job *job)
 	unwinder->n_waiting++;
 	unwinder->kept_bytes += job->kept_bytes;
 	job->client->n_waiting++;
+	unwinder->is_urgent |= !job->client->is_patient || !job->sample.persona->was_unwound ||
+	                       unwinder->kept_bytes > MAX_PATIENT_BYTES;
 	unwinder->current = unwinder->spares;
 	unwinder->spares = unwinder->spares->next;
 	unwinder->n_spares--;
@@ -326,7 +347,7 @@ void unwinder_tidy(struct unwinder *unwinder, uint64_t now_ns, size_t budget_byt
 {
 	struct sources *sources = &unwinder->sources;
 
-	images_ask(&unwinder->agents);
+	send_questions(unwinder);
 	library_tidy(&sources->library, now_ns, budget_bytes);
 	generated_tidy(&sources->generated, now_ns, budget_bytes / 2);
 	kernel_tidy(&sources->kernel, budget_bytes / 2);
