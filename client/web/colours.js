@@ -3,13 +3,14 @@
 
 /** Hue, the spread of hues, and saturation. Kinds differ in hue, and functions within one a bit. */
 const KIND_SHADES = {
-  user: [16, 30, 92],
+  user: [20, 28, 92],
   kernel: [198, 20, 72],
   generated: [112, 36, 48],
-  truncated: [352, 0, 85],
+  truncated: [345, 0, 85],
   process: [220, 0, 16],
 };
-const SERIES_COLOURS = ["#5b8def", "#f2994a", "#3fb68b", "#b57edc", "#e8c547", "#e56b83", "#4cc3d9"];
+const SERIES_COLOURS =
+  ["#5b8def", "#f2994a", "#3fb68b", "#b57edc", "#e8c547", "#e56b83", "#4cc3d9"];
 
 export const MAX_SERIES = SERIES_COLOURS.length;
 

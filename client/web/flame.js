@@ -4,9 +4,7 @@
 
 import { changeColour, frameColour, matchColour } from "./colours.js";
 import { byId, element, freshContext, hideTooltip, showTooltip } from "./dom.js";
-import {
-  formatCount, formatGrowth, formatRate, formatShare, formatValue,
-} from "./figures.js";
+import { formatCount, formatGrowth, formatRate, formatShare, formatValue } from "./figures.js";
 import { lineage } from "./graph.js";
 
 /** @typedef {import("./graph.js").Box} Box */
@@ -95,12 +93,12 @@ export class Flame {
   paint() {
     const context = freshContext(this.window.querySelector("canvas"));
     const labels = document.createDocumentFragment();
-    const heightPx = this.pane.clientHeight;
+    const { scrollTop, clientHeight } = this.pane;
     const isInWindow = (row, depth) =>
-      this.topOf(depth) + ROW_PX > this.paintedTop && this.topOf(depth) < this.paintedTop + heightPx;
+      this.topOf(depth) + ROW_PX > scrollTop && this.topOf(depth) < scrollTop + clientHeight;
 
     this.widthPx = this.window.clientWidth;
-    this.paintedTop = this.pane.scrollTop;
+    this.paintedTop = scrollTop;
     if (this.zoomed.size > 0) {
       this.rows.filter(isInWindow).flat().forEach((box) => this.paintBox(box, context, labels));
     } else {

@@ -32,13 +32,14 @@ function extentOf({ about: { since_ms: since, until_ms: until, events } }) {
 /** @param {import("./profile.js").Profile} profile */
 export function showHeading({ sides, isDiff }) {
   const prefixes = isDiff ? ["Before: ", "After: "] : [""];
-  const title = sides.map(originOf).join(" → ");
+  const title = [...new Set(sides.map(originOf))].join(" → ");
 
   document.title = `${title} · profd`;
   byId("title").textContent = title;
   byId("extent").textContent = sides.map((side, i) => prefixes[i] + extentOf(side)).join("\n");
   byId("notes").replaceChildren(...sides.flatMap((side, i) =>
     side.about.notes.map((note) => element("li", {}, prefixes[i] + note))));
+  document.body.classList.toggle("difference", isDiff);
   byId("width").hidden = !isDiff;
   byId("unit-chooser").hidden = byId("by").hidden =
     !sides.some((side) => side.about.groups.some((group) => group.unit));
@@ -47,7 +48,7 @@ export function showHeading({ sides, isDiff }) {
 /** @param {import("./profile.js").Profile} profile */
 export function showLegend({ isDiff }) {
   const entries = isDiff
-    ? [["shrank", -0.8], ["the same", 0], ["grew", 0.8]].map(([name, by]) => [name, changeColour(by)])
+    ? ["shrank", "the same", "grew"].map((name, i) => [name, changeColour(i - 1)])
     : ["user", "kernel", "generated", "truncated"].map((kind) =>
       [kind, frameColour({ kind, name: kind })]);
   byId("kinds").replaceChildren(...entries.map(([name, colour]) =>
@@ -74,7 +75,7 @@ function rankGroups(members, field) {
  * @param {import("./state.js").Change} change
  */
 function fillChooser(id, options, chosen, change) {
-  const isChosen = ([, fields]) => Object.keys(chosen).every((name) => fields[name] === chosen[name]);
+  const isChosen = ([, fields]) => Object.keys(chosen).every((key) => fields[key] === chosen[key]);
   const all = options.some(isChosen) ? options
     : [...options, [Object.values(chosen).join(" "), chosen]];
   const chooser = byId(id);
@@ -105,7 +106,8 @@ export function showChoosers({ profile, event, groups }, { unit, process, pid },
 
   fillChooser("event", events, { event: event.name }, change);
   fillChooser("unit", [["All", { unit: "" }], ...units], { unit }, change);
-  fillChooser("process", [["All", { process: "", pid: "" }], ...processes], { process, pid }, change);
+  fillChooser("process", [["All", { process: "", pid: "" }], ...processes], { process, pid },
+    change);
 }
 
 /** @param {import("./selection.js").Selection} selection @param {number[]} weights by side */

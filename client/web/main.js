@@ -58,7 +58,8 @@ class Page {
     byId("search").oninput = () => this.change({ search: byId("search").value });
     byId("clear-zoom").onclick = () => this.change({ zoom: [] });
     byId("clear-range").onclick = () => this.change(rangeFields(null));
-    byId("theme").onclick = () => this.change({ theme: this.theme() === "dark" ? "light" : "dark" });
+    byId("theme").onclick = () =>
+      this.change({ theme: this.theme() === "dark" ? "light" : "dark" });
     byId("show-help").onclick = () => byId("help").showModal();
     PREFERS_DARK.onchange = () => this.render();
     addEventListener("resize", () => this.render());
@@ -112,7 +113,8 @@ class Page {
       }
     }
     const selection = this.remember("selection", filters, () => this.select(event));
-    const matches = this.remember("search", [selection, state.search], () => this.search(selection));
+    const matches = this.remember("search", [selection, state.search],
+      () => this.search(selection));
     const graph = this.remember("graph", [selection, isInverted, state.width],
       () => new Graph(selection, isInverted, state.width));
 

@@ -115,7 +115,7 @@ export function eventIndex(side, name) {
   return side.about.events.findIndex((event) => event.name === name);
 }
 
-/** @param {EventData} event @param {?[number, number]} range @returns {number} the seconds sampled */
+/** @param {EventData} event @param {?[number, number]} range */
 export function coveredSeconds(event, range) {
   const [since, until] = range || [0, Infinity];
   const overlap = ([start, end]) => Math.max(0, Math.min(end, until) - Math.max(start, since));

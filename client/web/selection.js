@@ -27,7 +27,7 @@ export class Selection {
     /** @type {Pair} */
     this.whole = [0, 0];
     this.samples = 0;
-    /** @type {Array<{group: import("./profile.js").Group, weight: number}>} whether chosen or not */
+    /** @type {Array<{group: import("./profile.js").Group, weight: number}>} chosen or not */
     this.groups = profile.roots.map(({ node, group }) => ({ group, weight: this.total[node] }));
     for (const { node, group } of profile.roots) {
       if (!wantsGroup(state, group)) {

@@ -31,14 +31,16 @@ const FILE_COLUMN = {
   id: "file",
   title: "File",
   key: ({ frame }) => baseName(frame.file),
-  cell: ({ frame }) => element("td", { className: "file", title: frame.file }, baseName(frame.file)),
+  cell: ({ frame }) =>
+    element("td", { className: "file", title: frame.file }, baseName(frame.file)),
 };
 
 /** @returns {Column} */
 function shareColumn({ whole, event }, id, title) {
   const cell = (row) => {
     const share = formatShare(row[id][0], whole[0]);
-    const made = element("td", { className: "number", title: formatValue(row[id][0], event) }, share);
+    const made = element("td", { className: "number" }, share);
+    made.title = formatValue(row[id][0], event);
     made.style.setProperty("--share", share);
     return made;
   };
@@ -47,7 +49,8 @@ function shareColumn({ whole, event }, id, title) {
 
 /** @returns {Column} */
 function amountColumn(id, title, key, format) {
-  return { id, title, key, cell: (row) => element("td", { className: "number" }, format(key(row))) };
+  const cell = (row) => element("td", { className: "number" }, format(key(row)));
+  return { id, title, key, cell };
 }
 
 /** @param {(row: Row) => boolean} isSignificant @returns {Column} */
@@ -165,7 +168,7 @@ export class Tables {
     ].filter(Boolean).join("  ·  ");
   }
 
-  /** @param {?import("./profile.js").Frame} frame */
+  /** @param {?import("./profile.js").Frame} frame whose callers and callees to show */
   showNeighbours(frame) {
     const total = this.numberColumns(null).find(({ id }) => id === "total");
 
@@ -181,7 +184,12 @@ export class Tables {
     }
   }
 
-  /** @param {string} id @param {HTMLElement[]} headings @param {Column[]} columns @param {Row[]} rows */
+  /**
+   * @param {string} id of a table
+   * @param {HTMLElement[]} headings
+   * @param {Column[]} columns
+   * @param {Row[]} rows
+   */
   fill(id, headings, columns, rows) {
     const { tHead, tBodies: [body] } = byId(id);
     const hadFocus = body.contains(document.activeElement);

@@ -121,7 +121,7 @@ export class Timeline {
         context.fillRect(x, y, barPx - (stepPx > 6 ? 1 : 0), size);
       }
     });
-    const scale = element("span", { className: "scale" }, this.rateText(peak).replace(".000", ""));
+    const scale = element("span", { className: "scale" }, this.rateText(peak));
     byId("ticks").replaceChildren(scale, ...this.ticks(width));
   }
 
@@ -134,7 +134,9 @@ export class Timeline {
   ticks(width) {
     const leastMs = this.lengthMs * MIN_TICK_PX / width;
     const tickMs = TICKS_MS.find((ms) => ms >= leastMs) || Math.ceil(leastMs / DAY_MS) * DAY_MS;
-    const [from, to] = [this.lengthMs > DAY_MS ? 5 : 11, tickMs < 1e3 ? 22 : tickMs < 60e3 ? 19 : 16];
+    // Of a moment's text: with the date if days differ, and down to the digit that ticks differ in.
+    const from = this.lengthMs > DAY_MS ? 5 : 11;
+    const to = tickMs < 1e3 ? 22 : tickMs < 60e3 ? 19 : 16;
     const zoneMs = zoneOffsetMs(this.startMs);
     const lastMs = this.startMs + this.lengthMs - 0.7 * leastMs;
     const ticks = [];
@@ -186,7 +188,8 @@ export class Timeline {
   onHover(pointer) {
     const { step_ms: stepMs } = this.side.load;
     const step = Math.floor((this.timeAt(pointer) - this.startMs) / stepMs);
-    const facts = this.series.filter(({ rates }) => rates[step] > 0).map(({ name, colour, rates }) =>
+    const active = this.series.filter(({ rates }) => rates[step] > 0);
+    const facts = active.map(({ name, colour, rates }) =>
       [element("span", {}, swatch(colour), name), this.rateText(rates[step])]);
     const nothing = [[this.seconds[step] > 0 ? "No samples" : "Nothing was sampling", ""]];
 
