@@ -6,7 +6,7 @@ BUILD_PACKAGES=(
 	gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler
 	libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev
 	liblzma-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsystemd-dev libxxhash-dev
-	libzstd-dev uthash-dev zlib1g-dev
+	libzstd-dev uthash-dev zlib1g-dev libncurses-dev libsqlite3-dev scdoc
 )
 LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev python3 shellcheck)
 UNIT_PACKAGES=(libcmocka-dev python3)
@@ -17,6 +17,7 @@ SYSTEM_PACKAGES=(
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
 	iproute2 libfuse3-dev mount systemd util-linux
+	libdevel-nytprof-perl libqt5sql5-sqlite python3-pyside2.qtsql sqlite3 tmux zsh
 )
 VM_PACKAGES=(
 	cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest qemu-system-arm
@@ -66,6 +67,20 @@ install_tool() {
 		micromamba create -qy -p "$prefix" --override-channels -c conda-forge "$2" >/dev/null
 	fi
 }
+
+# unpack_tool PROGRAM PACKAGE: one program of a Debian package that would enable a service if it
+# were installed, into the tool cache.
+unpack_tool() (
+	local folder=$PROFD_TOOL_CACHE/$1
+
+	[[ ! -x $folder/bin/$1 ]] && command -v apt-get >/dev/null || return 0
+	say "Unpacking $1 from $2 into $folder"
+	mkdir -p "$folder/bin"
+	cd "$folder" || return
+	apt-get -qq download "$2" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$2"; }
+	dpkg-deb --fsys-tarfile "$2"_*.deb | tar -x -C bin --strip-components=3 "./usr/bin/$1"
+	rm "$2"_*.deb
+)
 
 # configure FOLDER [OPTION...]
 configure() {

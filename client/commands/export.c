@@ -3,8 +3,7 @@
 #include "client/commands/commands.h"
 #include "client/reading.h"
 
-struct export
-{
+struct request {
 	const struct exporter *exporter;
 	struct export_settings settings;
 };
@@ -12,61 +11,92 @@ struct export
 static const struct usage usage = {
 	.description = "Writes the selected samples, and nothing of any others, for another tool.",
 	.examples = "profctl export --format folded --since 10m | flamegraph.pl > flame.svg\n"
+		    "profctl export --unit redis --lines -o redis.pprof\n"
 		    "profctl export --since 03:10 --until 03:15 --unit redis -o spike.profd",
 };
 
 static const struct option_spec options[] = {
 	{ "format", 'f', "FORMAT",
 	  "folded: one line for each stack, of one event\n"
+	  "html: a flame graph and timeline, in one file\n"
 	  "json: the document of 'profctl snapshot'\n"
+	  "pprof: every event, for go tool pprof and others\n"
+	  "sqlite: a database in Linux perf's schema\n"
+	  "csv: a table for a spreadsheet\n"
+	  "prometheus: for node_exporter's text files\n"
 	  "profd: a profile, for --input on any machine\n"
 	  "Without it, the ending of -o FILE chooses",
-	  exporter_parse, offsetof(struct export, exporter) },
-	{ "limit", 0, "N", "In json, fold all but N rows into [other]", option_count,
-	  offsetof(struct export, settings.limit) },
+	  exporter_parse, offsetof(struct request, exporter) },
+	{ "by", 's', "KEY,...",
+	  "As in report: the columns of csv (default:\nprocess,unit,function), or the labels of "
+	  "pprof\n(default: comm,unit)",
+	  keys_parse, offsetof(struct request, settings.keys) },
+	{ "limit", 0, "N",
+	  "In json, csv and pprof, fold what is beyond N rows\nor stacks into [other]",
+	  option_count, offsetof(struct request, settings.limit) },
 	{ 0 },
 };
 
 static int answer(struct query *query, struct output *output, void *context, struct error *err)
 {
-	const struct export *export = context;
+	const struct request *request = context;
 
-	return export->exporter->write(query, &export->settings, output, err);
+	return request->exporter->write(query, &request->settings, output, err);
+}
+
+static int check_settings(const struct exporter *exporter, const struct export_settings *settings,
+                          struct error *err)
+{
+	const char *name = exporter->name;
+
+	if (lines_need_files(&settings->lines) && !exporter->has_frames)
+		return error_set(err, -EINVAL, "--lines and --vmlinux add nothing to the format %s",
+		                 name);
+	if (settings->limit > 0 && !exporter->has_rows)
+		return error_set(err, -EINVAL, "the format %s takes no --limit", name);
+	if (settings->keys.n > 0 && exporter->keys == EXPORT_NO_KEYS)
+		return error_set(err, -EINVAL, "the format %s takes no --by", name);
+	if (keys_place_level(&settings->keys) != PLACE_NONE && exporter->keys != EXPORT_ALL_KEYS)
+		return error_set(err, -EINVAL,
+		                 "in the format %s, --by says who ran, not which code", name);
+	return 0;
 }
 
 int command_export(int argc, char **argv)
 {
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
 	struct output_settings output = { 0 };
-	struct export export = { 0 };
+	struct request request = { 0 };
 	const struct option_group groups[] = {
-		{ "Output", options, &export },
+		{ "Output", options, &request },
 		{ "Output", output_file_options, &output },
-		{ "Output", lines_options, &export.settings.lines },
+		{ "Output", lines_options, &request.settings.lines },
 		{ "Selection", selection_options, &selection },
 		{ 0 },
 	};
+	struct error err;
 
 	int status = options_parse(&usage, groups, argc, argv, NULL);
 	if (status != OPTIONS_PROCEED)
 		return status;
 
-	export.exporter = export.exporter ?: exporter_for_path(output.path ?: "");
-	if (!export.exporter)
+	request.exporter = request.exporter ?: exporter_for_path(output.path ?: "");
+	if (!request.exporter && output.path && strcmp(output.path, "-") != 0)
+		return options_refuse(argv[0],
+		                      "export needs a format, and the ending of '%s' names "
+		                      "none: add one, such as --format folded",
+		                      output.path);
+	if (!request.exporter)
 		return options_refuse(argv[0], "export needs a format, such as --format folded");
-	if (lines_need_files(&export.settings.lines) && !export.exporter->has_frames)
-		return options_refuse(argv[0], "--lines and --vmlinux add nothing to the format %s",
-		                      export.exporter->name);
-	if (export.settings.limit > 0 && !export.exporter->has_rows)
-		return options_refuse(argv[0], "the format %s takes no --limit",
-		                      export.exporter->name);
+	if (check_settings(request.exporter, &request.settings, &err) < 0)
+		return options_refuse(argv[0], "%s", err.message);
 
 	return reading_run(&(struct reading){
 		.command = argv[0],
 		.selection = &selection,
 		.output_path = output.path,
-		.output_kind = export.exporter->kind,
+		.output_kind = request.exporter->kind,
 		.answer = answer,
-		.context = &export,
+		.context = &request,
 	});
 }

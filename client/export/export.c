@@ -2,9 +2,25 @@
 #include "client/export/export.h"
 
 static const struct exporter exporters[] = {
-	{ .name = "folded", .ending = ".folded", .has_frames = true, .write = folded_write },
-	{ .name = "json", .ending = ".json", .has_rows = true, .write = snapshot_write },
-	{ .name = "profd", .ending = ".profd", .kind = OUTPUT_BINARY, .write = portable_write },
+	{ "folded", { ".folded", ".collapsed" }, folded_write, .has_frames = true },
+	{ "html", { ".html", ".htm" }, html_write, .has_frames = true },
+	{ "json", { ".json" }, snapshot_write, .has_rows = true },
+	{ "pprof",
+	  { ".pprof", ".pb.gz", ".pprof.gz" },
+	  pprof_write,
+	  OUTPUT_BINARY,
+	  .has_frames = true,
+	  .has_rows = true,
+	  .keys = EXPORT_GROUP_KEYS },
+	{ "sqlite", { ".sqlite", ".sqlite3", ".db" }, sqlite_write, .kind = OUTPUT_BINARY },
+	{ "csv",
+	  { ".csv" },
+	  csv_write,
+	  .has_frames = true,
+	  .has_rows = true,
+	  .keys = EXPORT_ALL_KEYS },
+	{ "prometheus", { ".prom" }, .write = prometheus_write },
+	{ "profd", { ".profd" }, portable_write, .kind = OUTPUT_BINARY },
 };
 
 int exporter_parse(const char *text, void *field, struct error *err)
@@ -21,16 +37,29 @@ int exporter_parse(const char *text, void *field, struct error *err)
 	return 0;
 }
 
-const struct exporter *exporter_for_path(const char *path)
+static bool ends_with(const char *path, const char *ending)
 {
 	size_t length = strlen(path);
 
-	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
-		size_t ending = strlen(exporters[i].ending);
+	return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
 
-		if (length >= ending &&
-		    strcasecmp(path + length - ending, exporters[i].ending) == 0)
-			return &exporters[i];
-	}
+const struct exporter *exporter_for_path(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+		for (size_t j = 0; j < EXPORT_MAX_ENDINGS && exporters[i].endings[j]; j++)
+			if (ends_with(path, exporters[i].endings[j]))
+				return &exporters[i];
 	return NULL;
+}
+
+size_t export_cpu_event(const struct overview *overview)
+{
+	size_t i = 0;
+
+	while (i < overview->n_events &&
+	       (!overview_runs(overview, i) || overview->events[i].is_wait ||
+	        overview->events[i].event.unit != EVENT_NANOSECONDS))
+		i++;
+	return i;
 }

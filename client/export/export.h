@@ -6,20 +6,30 @@
 #include "client/output.h"
 #include "client/query/lines.h"
 
+#define EXPORT_MAX_ENDINGS 3
+
 struct export_settings {
 	struct lines_settings lines;
-	uint64_t limit; /* of rows, or 0 */
+	struct keys keys; /* or none, for the format's own */
+	uint64_t limit;   /* of rows, or 0 */
 };
+
+/* Runs the query to its end. Of the output it needs only `file`, so that may lead to memory. */
+typedef int export_writer(struct query *query, const struct export_settings *settings,
+                          struct output *output, struct error *err);
 
 struct exporter {
 	const char *name;
-	const char *ending; /* of a file's name that stands for the format */
+	const char *endings[EXPORT_MAX_ENDINGS]; /* of a file's name, that stand for the format */
+	export_writer *write;
 	enum output_kind kind;
 	bool has_frames; /* so that source lines can go in */
 	bool has_rows;   /* so that there can be a limit on them */
-	/* Runs the query to its end. */
-	int (*write)(struct query *query, const struct export_settings *settings,
-	             struct output *output, struct error *err);
+	enum {
+		EXPORT_NO_KEYS,
+		EXPORT_GROUP_KEYS,
+		EXPORT_ALL_KEYS,
+	} keys;
 };
 
 /* An option's parser, for a `const struct exporter *`. */
@@ -28,9 +38,19 @@ int exporter_parse(const char *text, void *field, struct error *err);
 /* By the ending of a file's name, or NULL. */
 const struct exporter *exporter_for_path(const char *path);
 
-int folded_write(struct query *query, const struct export_settings *settings, struct output *output,
-                 struct error *err);
-int portable_write(struct query *query, const struct export_settings *settings,
-                   struct output *output, struct error *err);
-int snapshot_write(struct query *query, const struct export_settings *settings,
-                   struct output *output, struct error *err);
+export_writer csv_write;
+export_writer folded_write;
+export_writer html_write;
+export_writer portable_write;
+export_writer pprof_write;
+export_writer prometheus_write;
+export_writer snapshot_write;
+export_writer sqlite_write;
+
+/* The first event that runs and measures CPU time, or else overview->n_events. */
+size_t export_cpu_event(const struct overview *overview);
+
+static inline const char *export_unit_name(enum event_unit unit)
+{
+	return unit == EVENT_NANOSECONDS ? "nanoseconds" : "count";
+}

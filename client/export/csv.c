@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A table as in RFC 4180, with one row for each value of the keys and each event. */
+
+#include <inttypes.h>
+#include <json-c/linkhash.h>
+
+#include "client/export/export.h"
+#include "client/query/ranking.h"
+#include "client/report/fields.h"
+
+/* Spreadsheets run such a cell, quoted or not. Those for East Asia also take the wide forms. */
+static bool looks_like_formula(const char *text)
+{
+	static const char *const signs[] = { "=",      "+",      "-",      "@",
+		                             "\uff1d", "\uff0b", "\uff0d", "\uff20" };
+
+	text += strspn(text, " ");
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (strncmp(text, signs[i], strlen(signs[i])) == 0)
+			return true;
+	return false;
+}
+
+/* The text has been escaped, so it holds no tab or line break. */
+static void write_text(const char *text, FILE *file)
+{
+	(void)fputs(looks_like_formula(text) ? "\"'" : "\"", file);
+	for (; *text; text++) {
+		if (*text == '"')
+			(void)fputc('"', file);
+		(void)fputc(*text, file);
+	}
+	(void)fputs("\",", file);
+}
+
+/* The columns of the keys are the members that they have in JSON. */
+static json_object *members_new(const struct keys *keys, const struct group *group,
+                                const struct place *place)
+{
+	json_object *members = json_object_new_object();
+
+	if (members)
+		fields_add_members(members, keys, group, place);
+	return members;
+}
+
+static int write_titles(const struct keys *keys, FILE *file)
+{
+	CLEANUP_JSON json_object *members = members_new(keys, NULL, NULL);
+	json_object_iter member;
+
+	if (!members)
+		return -ENOMEM;
+	json_object_object_foreachC(members, member)(void) fprintf(file, "%s,", member.key);
+	(void)fputs("event,samples,value,value_unit\r\n", file);
+	return 0;
+}
+
+static void write_members(json_object *members, FILE *file)
+{
+	json_object_iter member;
+
+	json_object_object_foreachC(members, member)
+	{
+		if (json_object_is_type(member.val, json_type_string))
+			write_text(json_object_get_string(member.val), file);
+		else
+			(void)fprintf(file, "%s,", json_object_get_string(member.val) ?: "");
+	}
+}
+
+/* The row after the ranking's last is [other]. */
+static int write_row(const struct ranking *ranking, uint32_t row, const struct query *query,
+                     const struct keys *keys, FILE *file)
+{
+	const struct ranking_row *ids = row < ranking->rows.n ? &ranking->rows.items[row] : NULL;
+	CLEANUP_JSON json_object *members =
+		members_new(keys, ids ? dictionary_group(&query->dictionary, ids->group) : NULL,
+	                    ids ? dictionary_place(&query->dictionary, ids->place) : NULL);
+
+	if (!members)
+		return -ENOMEM;
+	for (size_t i = 0; i < query->overview.n_events; i++) {
+		const struct profile_event *event = &query->overview.events[i].event;
+		struct count count = counts_get(&ranking->self, row, i);
+
+		if (count_is_zero(count))
+			continue;
+		write_members(members, file);
+		write_text(event->name, file);
+		(void)fprintf(file, "%" PRIu64 ",%" PRIu64 ",%s\r\n", count.n_samples, count.value,
+		              export_unit_name(event->unit));
+	}
+	return 0;
+}
+
+static int write_rows(const struct calltree *tree, const struct query *query,
+                      const struct keys *keys, uint64_t limit, struct output *output)
+{
+	CLEANUP(ranking_deinit) struct ranking ranking = { 0 };
+	CLEANUP_ARRAY struct ids order = { 0 };
+
+	if (ranking_add_tree(&ranking, tree) < 0 ||
+	    ranking_sort(&ranking, query, false, &order) < 0 ||
+	    write_titles(keys, output->file) < 0)
+		return -ENOMEM;
+
+	uint32_t other = (uint32_t)ranking.rows.n;
+	for (size_t i = 0; i < order.n && output->failure == 0; i++) {
+		if (limit > 0 && i >= limit)
+			counts_add_row(&ranking.self, other, &ranking.self, order.items[i]);
+		else if (write_row(&ranking, order.items[i], query, keys, output->file) < 0)
+			return -ENOMEM;
+	}
+	if (ranking.self.is_out_of_memory)
+		return -ENOMEM;
+	return write_row(&ranking, other, query, keys, output->file);
+}
+
+int csv_write(struct query *query, const struct export_settings *settings, struct output *output,
+              struct error *err)
+{
+	CLEANUP(calltree_deinit) struct calltree tree = { 0 };
+	struct calltree_settings shape = { .keys = settings->keys, .is_leaf_only = true };
+	struct lines_settings lines = settings->lines;
+
+	if (shape.keys.n == 0)
+		shape.keys = (struct keys){ { KEY_PROCESS, KEY_UNIT, KEY_FUNCTION }, 3 };
+	lines.wants_lines |= keys_have(&shape.keys, KEY_LINE);
+	if (lines.wants_lines)
+		keys_add(&shape.keys, KEY_LINE);
+	shape.level = keys_place_level(&shape.keys);
+
+	int r = lines_load(&tree, query, &shape, &lines, err);
+	if (r < 0)
+		return r;
+	if (write_rows(&tree, query, &shape.keys, settings->limit, output) < 0)
+		return error_no_memory(err);
+	return 0;
+}

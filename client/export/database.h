@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * A new SQLite database in the schema of Linux perf's export, which ends up in an output. Inserting
+ * never fails: the first failure is kept, later rows are dropped, and database_check() reports it.
+ */
+
+#include <sqlite3.h>
+
+#include "client/output.h"
+
+/* database_schema.c gives the columns that each takes. */
+enum database_table {
+	DATABASE_EVENTS,
+	DATABASE_MACHINES,
+	DATABASE_THREADS,
+	DATABASE_COMMS,
+	DATABASE_COMM_THREADS,
+	DATABASE_DSOS,
+	DATABASE_SYMBOLS,
+	DATABASE_CALL_PATHS,
+	DATABASE_SAMPLES,
+	DATABASE_BRANCHES,
+	DATABASE_CALLS,
+	DATABASE_INFO,
+	DATABASE_TOTALS,
+	DATABASE_HOSTS,
+	DATABASE_HOST_LABELS,
+	DATABASE_TASKS,
+	DATABASE_N_TABLES
+};
+
+struct database_schema {
+	const char *tables;
+	const char *views;
+	const char *inserts[DATABASE_N_TABLES];
+	const char *ending; /* what is done once all rows are there */
+};
+
+extern const struct database_schema database_schema;
+
+/* A zeroed one can be deinitialised. */
+struct database {
+	struct output *output;
+	sqlite3 *handle;
+	FILE *scratch; /* where it is built, unless the output has a file of its own */
+	sqlite3_stmt *inserts[DATABASE_N_TABLES];
+	int failure;
+	struct error reason;
+};
+
+int database_init(struct database *database, struct output *output, struct error *err);
+void database_deinit(struct database *database);
+
+/* A row's numbers come before its texts, and the statement says how many texts there are. */
+void database_insert(struct database *database, enum database_table table, const uint64_t *numbers,
+                     size_t n_numbers, const char *const *texts);
+
+#define NUMBERS(...) \
+	(const uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t)
+#define TEXTS(...) ((const char *const[]){ __VA_ARGS__ })
+
+int database_check(const struct database *database, struct error *err);
+
+/* Leaves the output ready to be committed. */
+int database_finish(struct database *database, struct error *err);
