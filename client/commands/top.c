@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/top/top.h"
+#include "client/commands/commands.h"
+#include "client/reading.h"
+#include "client/report/report.h"
+#include "config.h"
+
+#define DEFAULT_INTERVAL_NS (2 * NS_PER_SEC)
+#define TERMINAL_ROWS 40
+
+struct request {
+	struct top_settings settings;
+	struct output_settings output;
+	bool once;
+};
+
+static const struct usage usage = {
+	.description =
+		"Ranks what is running, live. Enter goes from a process to its DSOs, functions\n"
+		"and callers, and ? lists the keys. Without a terminal, it prints one table.",
+	.examples = "profctl top --window 10s\n"
+		    "profctl top --by function --unit redis",
+};
+
+#define FIELD(member) offsetof(struct request, member)
+
+static const struct option_spec options[] = {
+	{ "by", 's', "KEY,...", "The rows at the start, as in report (default: process)",
+	  keys_parse, FIELD(settings.source.keys) },
+	{ "sort", 0, "self|total", "What ranks the rows (default: self)", report_parse_sort,
+	  FIELD(settings.is_by_total) },
+	{ "window", 'w', "DURATION", "Always show the latest DURATION", option_duration,
+	  FIELD(settings.source.window_ns) },
+	{ "interval", 'd', "DURATION", "Read again this often (default: 2s)", option_duration,
+	  FIELD(settings.interval_ns) },
+	{ "once", 0, NULL, "Print one table, even on a terminal", option_flag, FIELD(once) },
+	{ 0 },
+};
+
+static int print_once(struct query *query, struct output *output, void *context, struct error *err)
+{
+	const struct request *request = context;
+	const struct report_settings settings = {
+		.keys = request->settings.source.keys,
+		.lines.wants_lines = keys_have(&request->settings.source.keys, KEY_LINE),
+		.is_by_total = request->settings.is_by_total,
+		.json = request->output.json,
+		.limit = output_limit(&request->output, output, TERMINAL_ROWS),
+	};
+
+	return report_ranked(query, &settings, output, err);
+}
+
+static int run(const char *command, struct request *request)
+{
+	const struct output_settings *output = &request->output;
+
+#if HAVE_NCURSES
+	if (!request->once && !output->json && !output->path && top_is_possible()) {
+		struct error err;
+
+		request->settings.limit = output->limit;
+		return reading_exit_status(command, top_run(&request->settings, &err), &err);
+	}
+#endif
+
+	const struct selection selection = scene_source_selection(&request->settings.source);
+	return reading_run(&(struct reading){
+		.command = command,
+		.selection = &selection,
+		.output_path = output->path,
+		.answer = print_once,
+		.context = request,
+	});
+}
+
+int command_top(int argc, char **argv)
+{
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
+	struct request request = { .settings.interval_ns = DEFAULT_INTERVAL_NS,
+		                   .output.limit = OUTPUT_DEFAULT_LIMIT };
+	struct scene_source *source = &request.settings.source;
+	const struct option_group groups[] = {
+		{ "View", options, &request },
+		{ "Output", output_table_options, &request.output },
+		{ "Selection", selection_options, &selection },
+		{ 0 },
+	};
+	struct error err;
+
+	int status = options_parse(&usage, groups, argc, argv, NULL);
+	if (status != OPTIONS_PROCEED)
+		return status;
+	if (selection_check(&selection, &err) < 0)
+		return options_refuse(argv[0], "%s", err.message);
+	if (source->window_ns > 0 &&
+	    (selection.has_since || selection.has_until || selection.inputs.n > 0))
+		return options_refuse(argv[0],
+		                      "--window follows a session up to the present, so it "
+		                      "does not go with --since, --until or --input");
+
+	source->selection = selection;
+	if (source->keys.n == 0)
+		keys_add(&source->keys, KEY_PROCESS);
+	return run(argv[0], &request);
+}

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/top/listing.h"
+
+#include "client/query/tour.h"
+#include "client/report/fields.h"
+
+void listing_deinit(struct listing *listing)
+{
+	ranking_deinit(&listing->ranking);
+	array_deinit(&listing->rows);
+	*listing = (struct listing){ 0 };
+}
+
+/* The group that a query with only these keys would have made. */
+static uint32_t reduce_group(struct dictionary *dictionary, uint32_t id, const struct keys *keys)
+{
+	const struct group *full = dictionary_group(dictionary, id);
+	struct group group = { 0 };
+
+	if (keys_have(keys, KEY_PROCESS) || keys_have(keys, KEY_THREAD))
+		group = (struct group){ .host = full->host,
+			                .comm = full->comm,
+			                .start_ns = full->start_ns,
+			                .pid = full->pid };
+
+#define KEEP(key, member) group.member = keys_have(keys, key) ? full->member : group.member
+	KEEP(KEY_HOST, host);
+	KEEP(KEY_COMM, comm);
+	KEEP(KEY_EXE, exe);
+	KEEP(KEY_THREAD, thread);
+	KEEP(KEY_THREAD, tid);
+	KEEP(KEY_UNIT, unit);
+	KEEP(KEY_CGROUP, cgroup);
+	KEEP(KEY_CONTAINER, container);
+	KEEP(KEY_POD, pod);
+	KEEP(KEY_CPU, cpu);
+#undef KEEP
+	return dictionary_add_group(dictionary, group);
+}
+
+/* Only the first step can have chosen a group. Returns 0 for one that it did not choose. */
+static uint32_t copy_group(struct calltree *copy, struct dictionary *dictionary,
+                           const struct trail *trail, uint32_t group)
+{
+	if (trail->steps.n > 1 && reduce_group(dictionary, group, &trail->steps.items[0].keys) !=
+	                                  trail_group(trail, 0, dictionary))
+		return 0;
+	return calltree_child(copy, 0, reduce_group(dictionary, group, &trail_last(trail)->keys));
+}
+
+/* Copies the chosen groups, and tells apart only what the last step's keys do. */
+static int copy_tree(struct calltree *copy, struct scene *scene, const struct trail *trail)
+{
+	struct dictionary *dictionary = &scene->query->dictionary;
+	enum place_level level = keys_place_level(&trail_last(trail)->keys);
+	CLEANUP_ARRAY struct ids copies = { 0 };
+	CLEANUP_ARRAY struct ids places = { 0 };
+
+	if (array_extend(&copies, scene->tree.nodes.n) < 0 ||
+	    array_extend(&places, interner_count(&dictionary->places) + 1) < 0)
+		return -ENOMEM;
+
+	for (size_t i = 1; i < copies.n; i++) {
+		struct calltree_node from = scene->tree.nodes.items[i];
+		uint32_t node = copies.items[from.parent];
+
+		if (from.parent == 0) {
+			node = copy_group(copy, dictionary, trail, from.label);
+		} else if (node != 0 && level != PLACE_NONE) {
+			const struct place *place = dictionary_place(dictionary, from.label);
+			uint32_t *id = &places.items[from.label];
+
+			/* The mark of a cut stack is no code, but it does explain a missing caller.
+			 */
+			if (*place->dso || trail_last(trail)->is_callers) {
+				*id = *id ?: dictionary_add_place(dictionary, *place, level);
+				node = calltree_child(copy, node, *id);
+			}
+		}
+		copies.items[i] = node;
+		if (node != 0)
+			counts_add_row(&copy->self, node, &scene->tree.self, i);
+	}
+	return copy->self.is_out_of_memory ? -ENOMEM : 0;
+}
+
+/* The function whose callers are shown, then each of its callers that was chosen since. */
+static int find_chain(struct ids *chain, const struct trail *trail, struct dictionary *dictionary)
+{
+	for (size_t i = 1; i < trail->steps.n; i++)
+		if (trail->steps.items[i].is_callers &&
+		    array_push(chain, trail_place(trail, i - 1, dictionary, PLACE_FUNCTION)) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* As in `report --callers`, a stack that passes the function twice counts for the outer call. */
+static int rank_callers(struct ranking *ranking, const struct calltree *tree,
+                        const struct trail *trail, struct dictionary *dictionary)
+{
+	CLEANUP(calltree_deinit) struct calltree callers = { 0 };
+	CLEANUP(tour_deinit) struct tour tour = { 0 };
+	CLEANUP_ARRAY struct ids chain = { 0 };
+	const struct calltree_node *nodes = tree->nodes.items;
+	uint32_t top =
+		calltree_child(&callers, 0, dictionary_add_group(dictionary, (struct group){ 0 }));
+	uint32_t root = dictionary_add_place(dictionary, (struct place){ .function = LISTING_ROOT },
+	                                     PLACE_FUNCTION);
+
+	if (find_chain(&chain, trail, dictionary) < 0 ||
+	    tour_init(&tour, tree, NULL, TOUR_ANY_ORDER) < 0)
+		return -ENOMEM;
+
+	while (tour_next(&tour)) {
+		uint32_t node = tour.node;
+		size_t n = 0;
+
+		for (; n < chain.n && nodes[node].parent && nodes[node].label == chain.items[n];
+		     n++)
+			node = nodes[node].parent;
+		if (n > 0)
+			tour_skip_children(&tour);
+		if (n == chain.n)
+			counts_add_row(
+				&callers.self,
+				calltree_child(&callers, top,
+			                       nodes[node].parent ? nodes[node].label : root),
+				&tour.total, tour.node);
+	}
+	return callers.self.is_out_of_memory ? -ENOMEM : ranking_add_tree(ranking, &callers);
+}
+
+static bool is_shown(const struct dictionary *dictionary, const struct trail *trail,
+                     struct ranking_row row)
+{
+	const struct trail_step *step = trail_last(trail);
+	const struct place *place = dictionary_place(dictionary, row.place);
+
+	if (trail->steps.n > 1 && keys_place_level(&step[-1].keys) == PLACE_DSO &&
+	    strcmp(place->dso, dictionary_place(&trail->dictionary, step[-1].place)->dso) != 0)
+		return false;
+	if (!*step->filter)
+		return true;
+
+	CLEANUP_FREE char *text =
+		fields_join(&step->keys, dictionary_group(dictionary, row.group), place);
+	return text && strcasestr(text, step->filter);
+}
+
+int listing_fill(struct listing *listing, struct scene *scene, const struct trail *trail,
+                 struct listing_order order)
+{
+	CLEANUP(calltree_deinit) struct calltree tree = { 0 };
+	struct dictionary *dictionary = &scene->query->dictionary;
+	const struct trail_step *step = trail_last(trail);
+	struct ranking *ranking = &listing->ranking;
+	size_t n = 0;
+
+	listing_deinit(listing);
+	listing->has_totals = keys_place_level(&step->keys) != PLACE_NONE && !step->is_callers;
+
+	int r = copy_tree(&tree, scene, trail);
+	if (r == 0)
+		r = step->is_callers ? rank_callers(ranking, &tree, trail, dictionary)
+		                     : ranking_add_tree(ranking, &tree);
+	if (r == 0)
+		r = ranking_sort_by(ranking, scene->query, order.event, order.is_by_total,
+		                    &listing->rows);
+	if (r < 0 || dictionary->is_out_of_memory)
+		return -ENOMEM;
+
+	ARRAY_FOREACH(row, &listing->rows)
+		if (is_shown(dictionary, trail, ranking->rows.items[*row]))
+			listing->rows.items[n++] = *row;
+	listing->rows.n = n;
+	return 0;
+}
+
+size_t listing_find(const struct listing *listing, struct scene *scene, const struct trail *trail)
+{
+	struct dictionary *dictionary = &scene->query->dictionary;
+	enum place_level level = keys_place_level(&trail_last(trail)->keys);
+	size_t last = trail->steps.n - 1, i = 0;
+	uint32_t group = trail_group(trail, last, dictionary);
+	uint32_t place = level == PLACE_NONE ? 0 : trail_place(trail, last, dictionary, level);
+
+	while (i < listing->rows.n &&
+	       (listing_row(listing, i).group != group || listing_row(listing, i).place != place))
+		i++;
+	return i;
+}

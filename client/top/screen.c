@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From the top: the heading of `report`, the trail, the table, what is amiss, and the keys. */
+
+#include "config.h"
+
+#if HAVE_NCURSES
+
+#include "client/figure.h"
+#include "client/report/fields.h"
+#include "client/report/heading.h"
+#include "client/terminal.h"
+#include "client/top/narrow_curses.h"
+#include "client/top/top.h"
+
+#define SORT_MARK "▼"
+#define KEYS "q quit  ? help  Enter open  Esc back  p u d f view  / filter  s sort  Space pause"
+#define SHORT_KEYS "q quit  ? help  Enter open  Esc back  / filter  s sort  Space pause"
+
+static const char help[] =
+	"p  u  d  f         Show processes, units, DSOs or functions\n"
+	"Up  Down  j  k     Move; also Page Up, Page Down, Home and End\n"
+	"Enter  Right       Open a row: its DSOs, their functions, then their callers\n"
+	"Esc  Left          Drop the filter, or else go back\n"
+	"/                  Keep the rows that hold some text\n"
+	"s  >  <            Sort by the next event, or the one before\n"
+	"t                  Sort by TOTAL or by SELF\n"
+	"Space              Pause, or go on\n"
+	"q                  Quit\n"
+	"\n"
+	"SELF is the share of all selected samples that was taken in the row's own\n"
+	"code. TOTAL includes what that code called. Among callers, VIA is the share\n"
+	"that came through each. An event's column has the row's own value.\n";
+
+/* What `report` would print, to be drawn line by line. */
+struct sheet {
+	FILE *file;
+	char *text;
+	size_t size;
+};
+
+static void sheet_deinit(struct sheet *sheet)
+{
+	if (sheet->file)
+		(void)fclose(sheet->file);
+	free(sheet->text);
+}
+DEFINE_DEINIT(struct sheet, sheet_deinit);
+
+static int sheet_open(struct sheet *sheet)
+{
+	sheet->file = open_memstream(&sheet->text, &sheet->size);
+	return sheet->file ? 0 : -ENOMEM;
+}
+
+static int sheet_close(struct sheet *sheet)
+{
+	return fclose(TAKE_PTR(sheet->file)) == 0 && sheet->text ? 0 : -ENOMEM;
+}
+
+/* The text has been escaped. */
+static void draw_line(int y, attr_t style, const char *text)
+{
+	if (y < 0 || y >= LINES)
+		return;
+	(void)attrset(style);
+	(void)mvhline(y, 0, ' ' | style, COLS);
+	(void)mvaddnstr(y, 0, text, (int)terminal_text_prefix(text, (size_t)COLS));
+}
+
+static void draw_raw_line(int y, attr_t style, const char *before, const char *raw,
+                          const char *after)
+{
+	char line[TEXT_ESCAPED_SIZE(sizeof(struct error))];
+	struct error whole;
+
+	error_format(&whole, "%s%s%s", before, raw, after);
+	text_escape_into(whole.message, strlen(whole.message), line);
+	draw_line(y, style, line);
+}
+
+/* It gets at most a third of the screen. Returns the number of its lines. */
+static int draw_heading(const struct top *top)
+{
+	CLEANUP(sheet_deinit) struct sheet sheet = { 0 };
+	int y = 0;
+
+	if (sheet_open(&sheet) < 0)
+		return -ENOMEM;
+	heading_print(&top->scene->query->overview, sheet.file);
+	if (sheet_close(&sheet) < 0)
+		return -ENOMEM;
+
+	for (char *rest = sheet.text, *line;
+	     y < LINES / 3 && (line = strsep(&rest, "\n")) && *line;)
+		draw_line(y++, A_NORMAL, line + strspn(line, "# "));
+	return y;
+}
+
+static int draw_trail(const struct top *top, int y)
+{
+	CLEANUP(sheet_deinit) struct sheet sheet = { 0 };
+	const char *filter = trail_last(&top->trail)->filter;
+	CLEANUP_FREE char *shown = text_escape(filter);
+
+	if (!shown || sheet_open(&sheet) < 0)
+		return -ENOMEM;
+	trail_print(&top->trail, sheet.file);
+	if (*filter)
+		(void)fprintf(sheet.file, "  /%s", shown);
+	if (top->is_paused)
+		(void)fputs("  [paused]", sheet.file);
+	if (sheet_close(&sheet) < 0)
+		return -ENOMEM;
+
+	/* Its end says where the user is, so a long one loses its start. */
+	size_t width = terminal_text_width(sheet.text);
+	size_t excess = width > (size_t)COLS ? width - (size_t)COLS + 1 : 0;
+	draw_line(y, A_BOLD, sheet.text + terminal_text_prefix(sheet.text, excess));
+	return 0;
+}
+
+static void add_column(struct table *table, const char *title, bool is_marked)
+{
+	struct error marked;
+
+	error_format(&marked, "%s%s", title, is_marked ? SORT_MARK : "");
+	table_add_column(table, marked.message, COLUMN_NUMBER);
+}
+
+static void add_columns(const struct top *top, struct table *table)
+{
+	const struct overview *overview = &top->scene->query->overview;
+	const struct trail_step *step = trail_last(&top->trail);
+	bool is_by_total = top->order.is_by_total && top->listing.has_totals;
+
+	add_column(table, step->is_callers ? "VIA" : "SELF", !is_by_total);
+	if (top->listing.has_totals)
+		add_column(table, "TOTAL", is_by_total);
+	for (size_t i = 0; i < overview->n_events; i++)
+		if (overview_runs(overview, i))
+			add_column(table, overview->events[i].event.name,
+			           overview->n_events > 1 && i == top->order.event);
+	fields_add_columns(table, &step->keys);
+}
+
+static void add_row(const struct top *top, struct table *table, size_t position)
+{
+	const struct query *query = top->scene->query;
+	const struct ranking *ranking = &top->listing.ranking;
+	struct ranking_row ids = listing_row(&top->listing, position);
+	size_t row = top->listing.rows.items[position], sorted = top->order.event;
+	double whole = (double)query->overview.events[sorted].total.value;
+
+	table_add(table, "%s",
+	          figure_share((double)counts_get(&ranking->self, row, sorted).value, whole).text);
+	if (top->listing.has_totals)
+		table_add(
+			table, "%s",
+			figure_share((double)counts_get(&ranking->total, row, sorted).value, whole)
+				.text);
+	for (size_t i = 0; i < query->overview.n_events; i++)
+		if (overview_runs(&query->overview, i))
+			table_add(table, "%s",
+			          figure_value((double)counts_get(&ranking->self, row, i).value,
+			                       query->overview.events[i].event.unit)
+			                  .text);
+	fields_add_cells(table, &trail_last(&top->trail)->keys,
+	                 dictionary_group(&query->dictionary, ids.group),
+	                 dictionary_place(&query->dictionary, ids.place));
+}
+
+static void scroll_to_cursor(struct top *top, int height)
+{
+	size_t n_rows = top->listing.rows.n;
+
+	top->n_shown = MIN((size_t)MAX(height, 1), n_rows);
+	top->first_shown = MIN(top->first_shown, MIN(top->cursor, n_rows - top->n_shown));
+	if (n_rows > 0 && top->cursor >= top->first_shown + top->n_shown)
+		top->first_shown = top->cursor + 1 - top->n_shown;
+}
+
+static int draw_table(struct top *top, int y, int end_y)
+{
+	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(sheet_deinit) struct sheet sheet = { 0 };
+
+	scroll_to_cursor(top, end_y - y - 1);
+	add_columns(top, &table);
+	for (size_t i = 0; i < top->n_shown; i++)
+		add_row(top, &table, top->first_shown + i);
+	if (sheet_open(&sheet) < 0 || table_print_fitted(&table, sheet.file, (size_t)COLS) < 0 ||
+	    sheet_close(&sheet) < 0)
+		return -ENOMEM;
+
+	char *rest = sheet.text;
+	draw_line(y++, A_BOLD | A_UNDERLINE, strsep(&rest, "\n"));
+	for (size_t i = top->first_shown; rest && i < top->first_shown + top->n_shown; i++)
+		draw_line(y++, i == top->cursor ? A_REVERSE : A_NORMAL, strsep(&rest, "\n"));
+
+	struct error why = { "no rows" };
+	if (top->n_shown == 0) {
+		(void)query_is_empty(top->scene->query, &why);
+		draw_raw_line(y, A_NORMAL, "", why.message, "");
+	}
+	return 0;
+}
+
+static void draw_help(void)
+{
+	char text[sizeof(help)], *rest = memcpy(text, help, sizeof(help));
+
+	for (int y = 0; rest; y++)
+		draw_line(y, A_NORMAL, strsep(&rest, "\n"));
+	draw_line(LINES - 1, A_REVERSE, "Any key goes back");
+}
+
+/* Returns the first line that it took. */
+static int draw_foot(const struct top *top)
+{
+	const struct warnings *warnings = &top->scene->query->warnings;
+	int y = LINES - 1;
+
+	if (top->is_typing)
+		draw_raw_line(y, A_REVERSE, "Filter: ", trail_last(&top->trail)->filter, "_");
+	else
+		draw_line(y, A_REVERSE, (size_t)COLS >= strlen(KEYS) ? KEYS : SHORT_KEYS);
+
+	if (*top->trouble.message)
+		draw_raw_line(--y, A_BOLD, "Not live: ", top->trouble.message, "");
+	else if (warnings->n > 0)
+		draw_raw_line(--y, A_BOLD, "", warnings->items[0], "");
+	return y;
+}
+
+static int draw_view(struct top *top)
+{
+	int y = draw_heading(top);
+
+	if (y < 0 || draw_trail(top, y) < 0)
+		return -ENOMEM;
+	return draw_table(top, y + 1, draw_foot(top));
+}
+
+int top_draw(struct top *top)
+{
+	int r = 0;
+
+	(void)erase();
+	if (top->shows_help)
+		draw_help();
+	else
+		r = draw_view(top);
+	(void)refresh();
+	return r;
+}
+
+#endif

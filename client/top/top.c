@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config.h"
+
+#if HAVE_NCURSES
+
+#include <poll.h>
+
+#include "client/commands/commands.h"
+#include "client/top/narrow_curses.h"
+#include "client/top/top.h"
+
+/* Last, since it makes macros of words such as `lines` and `columns`. */
+#include <term.h>
+
+#define ESCAPE_DELAY_MS 50
+#define BUSY_POLL_MS 20
+#define IDLE_POLL_MS 200
+#define PATIENCE_NS (2 * NS_PER_SEC)
+
+/* However slow a query is, reading takes at most this part of the time. */
+#define MAX_BUSY_PART 4
+#define MAX_REST_NS (30 * NS_PER_SEC)
+
+static void top_deinit(struct top *top)
+{
+	listing_deinit(&top->listing);
+	trail_deinit(&top->trail);
+	scene_free(top->scene);
+}
+DEFINE_DEINIT(struct top, top_deinit);
+
+bool top_is_possible(void)
+{
+	int found;
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
+	    tcgetpgrp(STDIN_FILENO) != getpgrp() || setupterm(NULL, STDOUT_FILENO, &found) != OK)
+		return false;
+
+	bool can_move = cursor_address != NULL;
+	(void)del_curterm(cur_term);
+	return can_move;
+}
+
+int top_list(struct top *top)
+{
+	const struct overview *overview = &top->scene->query->overview;
+
+	if (!overview_runs(overview, top->order.event))
+		top->order.event = overview_first_event(overview);
+	if (listing_fill(&top->listing, top->scene, &top->trail, top->order) < 0)
+		return -ENOMEM;
+
+	struct ids *rows = &top->listing.rows;
+	if (top->settings.limit > 0)
+		rows->n = MIN(rows->n, top->settings.limit);
+
+	size_t found = trail_last(&top->trail)->has_row
+	                       ? listing_find(&top->listing, top->scene, &top->trail)
+	                       : 0;
+	top->cursor = found < rows->n ? found : MIN(top->cursor, MAX(rows->n, 1) - 1);
+	return 0;
+}
+
+static void schedule_load(struct top *top, bool has_failed)
+{
+	uint64_t now_ns = clock_now();
+	uint64_t rest_ns = has_failed ? 0 : (MAX_BUSY_PART - 1) * (now_ns - top->load_start_ns);
+
+	top->next_load_ns = MAX(top->load_start_ns + top->settings.interval_ns,
+	                        now_ns + MIN(rest_ns, MAX_REST_NS));
+	if (top->settings.source.selection.inputs.n > 0)
+		top->next_load_ns = UINT64_MAX;
+}
+
+/* Returns 1 if there is something new to draw. A failure to read leaves the last scene. */
+static int follow_source(struct top *top)
+{
+	CLEANUP(scene_free) struct scene *scene = NULL;
+	uint64_t now_ns = clock_now();
+	int r = 0;
+
+	if (!top->loader.is_busy && !top->is_paused && now_ns >= top->next_load_ns) {
+		top->load_start_ns = now_ns;
+		r = scene_loader_start(&top->loader, &top->trouble);
+	}
+	r = r ?: scene_loader_poll(&top->loader, &scene, &top->trouble);
+	if (r == 0 && top->loader.is_busy && !*top->trouble.message &&
+	    now_ns - top->load_start_ns > PATIENCE_NS)
+		return error_set(&top->trouble, 1, "waiting for newer data");
+	if (r == 0)
+		return 0;
+
+	schedule_load(top, r < 0 || scene->query->warnings.n > 0);
+	if (r > 0)
+		top->trouble.message[0] = '\0';
+	if (r < 0 || top->is_paused)
+		return 1;
+
+	scene_free(top->scene);
+	top->scene = TAKE_PTR(scene);
+	return top_list(top) ?: 1;
+}
+
+/* A signal, such as that of a resize, ends the wait too. */
+static void wait_for_keys(struct top *top)
+{
+	struct pollfd keyboard = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	if (poll(&keyboard, 1, top->loader.is_busy ? BUSY_POLL_MS : IDLE_POLL_MS) > 0)
+		top->is_done = keyboard.revents & (POLLHUP | POLLERR | POLLNVAL);
+}
+
+static int run_loop(struct top *top)
+{
+	int r = top_draw(top);
+
+	while (r >= 0 && !top->is_done) {
+		bool has_news = false;
+
+		wait_for_keys(top);
+		for (int key; r >= 0 && !top->is_done && (key = getch()) != ERR; has_news = true)
+			r = top_press(top, key);
+		if (r >= 0 && !top->is_done)
+			r = follow_source(top);
+		if (r > 0 || (r == 0 && has_news))
+			r = top_draw(top);
+	}
+	return r;
+}
+
+/* The session stays the one that was meant at the start, whichever others come and go. */
+static int load_first(struct top *top, struct error *err)
+{
+	CLEANUP(progress_clear) struct progress progress = { .activity = "Reading" };
+	struct scene_source *source = &top->settings.source;
+
+	top->loader.source = source;
+	top->load_start_ns = clock_now();
+
+	int r = scene_load(source, &progress, &top->scene, err);
+	if (r < 0)
+		return r;
+	schedule_load(top, false);
+
+	if (source->selection.inputs.n == 0)
+		source->selection.session = memcpy(top->session, top->scene->query->source.session,
+		                                   sizeof(top->session));
+	if (trail_start(&top->trail, &source->keys) < 0 || top_list(top) < 0)
+		return error_no_memory(err);
+	return 0;
+}
+
+int top_run(const struct top_settings *settings, struct error *err)
+{
+	CLEANUP(top_deinit)
+	struct top top = { .settings = *settings, .order.is_by_total = settings->is_by_total };
+
+	int r = load_first(&top, err);
+	if (r < 0)
+		return r;
+
+	SCREEN *screen = newterm(NULL, stdout, stdin);
+	if (!screen)
+		return error_set(err, -ENOTTY, "cannot draw on this terminal");
+	(void)cbreak();
+	(void)noecho();
+	(void)curs_set(0);
+	(void)keypad(stdscr, TRUE);
+	(void)nodelay(stdscr, TRUE);
+	(void)set_escdelay(ESCAPE_DELAY_MS);
+
+	r = run_loop(&top);
+	(void)endwin();
+	delscreen(screen);
+
+	/* A query cannot be interrupted, and it still reads what our callers would free. */
+	if (top.loader.is_busy)
+		_exit(r < 0 ? EXIT_FAILED : EXIT_DONE);
+	return r < 0 ? error_no_memory(err) : 0;
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * `profctl top` on a terminal. top.c runs the loop, controls.c answers keys, and screen.c draws.
+ * All three are built only with ncurses.
+ */
+
+#include "client/top/listing.h"
+
+struct top_settings {
+	struct scene_source source;
+	uint64_t interval_ns;
+	uint64_t limit; /* of rows, or 0 */
+	bool is_by_total;
+};
+
+/* Whether there is a screen to draw on, and somebody at its keys. */
+bool top_is_possible(void);
+
+/* Returns when the user quits. Fails only if there is nothing to show at the start. */
+int top_run(const struct top_settings *settings, struct error *err);
+
+struct top {
+	struct top_settings settings;
+	char session[CATALOG_MAX_NAME_BYTES + 1];
+	struct scene *scene;
+	struct scene_loader loader;
+	uint64_t load_start_ns;
+	uint64_t next_load_ns;
+	struct error trouble; /* why the scene is not fresh, or "" */
+
+	struct trail trail;
+	struct listing_order order;
+	struct listing listing;
+	size_t cursor;      /* a position in the listing */
+	size_t first_shown; /* these two are set by drawing */
+	size_t n_shown;
+
+	bool is_paused;
+	bool is_typing; /* a filter */
+	bool shows_help;
+	bool is_done;
+};
+
+/* Makes the listing again, and finds the cursor's row in it. These return 0 or -ENOMEM. */
+int top_list(struct top *top);
+int top_press(struct top *top, int key);
+int top_draw(struct top *top);
