@@ -26,9 +26,10 @@ def with_profd(work: Workspace, script: Path) -> int:
 
 def with_perf(work: Workspace, script: Path) -> int:
     sampling = ("--event=cpu-clock", "--freq=999", "--call-graph=dwarf", "--max-size=1G")
-    work.run("perf", "record", "--quiet", "--no-buildid-cache", *sampling, "--", *TIMED, script)
+    output = ("--quiet", "--no-buildid-cache", "--output=perf.data")
+    work.run("perf", "record", *output, *sampling, "--", *TIMED, script)
     with open(work / "stacks", "wb") as stacks:
-        printing = ("perf", "script", "--no-inline", "--fields=comm,ip,sym")
+        printing = ("perf", "script", "--input=perf.data", "--no-inline", "--fields=comm,ip,sym")
         work.run(*printing, stdout=stacks, stderr=subprocess.DEVNULL)
     return (work / "stacks").read_bytes().count(b"\n\n")
 
