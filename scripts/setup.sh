@@ -97,5 +97,6 @@ configure() {
 
 # Builds, in ./build, also the programs that only tests and benchmarks use.
 build_with_tools() {
-	find tests -name '*_tool.c' -exec basename {} .c \; | xargs ninja -C build --quiet all
+	find tests -name '*_tool.c' -print0 | xargs -0 basename -zs .c |
+		xargs -0 ninja -C build --quiet all
 }
