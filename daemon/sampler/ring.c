@@ -11,9 +11,12 @@ int ring_map(struct ring *ring, int fd, uint64_t size_bytes)
 {
 	const size_t page_bytes = (size_t)getpagesize();
 
-	/* Writable, or the kernel would overwrite what has not been read. */
-	uint8_t *pages =
-		mmap(NULL, page_bytes + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/*
+	 * Writable, or the kernel would overwrite what has not been read. Populated, or reading a
+	 * sample of a page fault would cause the next ones.
+	 */
+	uint8_t *pages = mmap(NULL, page_bytes + size_bytes, PROT_READ | PROT_WRITE,
+	                      MAP_SHARED | MAP_POPULATE, fd, 0);
 	if (pages == MAP_FAILED)
 		return errno == EPERM || errno == ENOMEM ? -ENOBUFS : error_last();
 
