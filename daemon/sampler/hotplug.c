@@ -7,7 +7,10 @@
 #include "common/clock.h"
 #include "daemon/sampler/scope.h"
 
-#define CHECK_INTERVAL_NS (900 * NS_PER_MS)
+#define ONLINE_PATH "/sys/devices/system/cpu/online"
+
+/* sysfs gives a page at most, and a list of thousands of CPUs is mostly ranges. */
+#define MAX_LIST_BYTES 4096
 
 struct heartbeat {
 	uint32_t cpu;
@@ -19,7 +22,7 @@ struct heartbeat {
 struct hotplug {
 	struct cpuset online; /* those with a heartbeat */
 	ARRAY(struct heartbeat) heartbeats;
-	uint64_t checked_ns;
+	int list_fd;
 	bool is_in_doubt;
 };
 
@@ -27,7 +30,7 @@ static const struct scope machine = { .kind = SCOPE_MACHINE };
 
 int hotplug_read_online(struct cpuset *ret, struct error *err)
 {
-	int r = cpuset_read(AT_FDCWD, "/sys/devices/system/cpu/online", ret, err);
+	int r = cpuset_read(AT_FDCWD, ONLINE_PATH, ret, err);
 
 	return r == -EINVAL ? -EIO : r;
 }
@@ -60,6 +63,17 @@ struct cpuset hotplug_wanted(const struct cpuset *wanted)
 	return wanted ? *wanted : all;
 }
 
+static int read_list(const struct hotplug *hotplug, struct cpuset *ret)
+{
+	char text[MAX_LIST_BYTES + 1];
+
+	ssize_t n = pread(hotplug->list_fd, text, MAX_LIST_BYTES, 0);
+	if (n < 0)
+		return error_last();
+	text[n] = '\0';
+	return cpuset_parse(text, ret, NULL);
+}
+
 static int add_heartbeat(struct hotplug *hotplug, uint32_t cpu)
 {
 	const struct perf_event_attr attr = scope_dummy();
@@ -83,15 +97,15 @@ int hotplug_new(struct hotplug **ret, struct error *err)
 
 	if (!hotplug)
 		return error_no_memory(err);
-	int r = hotplug_read_online(&listed, err);
+	hotplug->list_fd = open(ONLINE_PATH, O_RDONLY | O_CLOEXEC);
+	int r = hotplug->list_fd < 0 ? error_last() : read_list(hotplug, &listed);
 	if (r < 0)
-		return r;
+		return error_set(err, -EIO, "cannot read " ONLINE_PATH ": %s", error_text(r));
 	CPUSET_FOREACH(cpu, &listed) {
 		r = add_heartbeat(hotplug, cpu);
 		if (r < 0 && r != -ENODEV)
 			return scope_explain(&machine, r, err);
 	}
-	hotplug->checked_ns = clock_now();
 	*ret = TAKE_PTR(hotplug);
 	return 0;
 }
@@ -103,6 +117,7 @@ void hotplug_free(struct hotplug *hotplug)
 	ARRAY_FOREACH(heartbeat, &hotplug->heartbeats)
 		fd_close(&heartbeat->fd);
 	array_deinit(&hotplug->heartbeats);
+	fd_close(&hotplug->list_fd);
 	free(hotplug);
 }
 
@@ -135,13 +150,11 @@ static void find_gone(struct hotplug *hotplug, const struct cpuset *listed,
                       const struct cpuset *alive, struct cpuset *gone)
 {
 	const uint64_t now_ns = clock_now();
-	const bool is_due = now_ns - hotplug->checked_ns >= CHECK_INTERVAL_NS;
 	size_t n_kept = 0;
 
 	hotplug->online = (struct cpuset){ 0 };
 	ARRAY_FOREACH(heartbeat, &hotplug->heartbeats) {
-		bool is_asked =
-			hotplug->is_in_doubt || (is_due && !cpuset_has(alive, heartbeat->cpu));
+		bool is_asked = hotplug->is_in_doubt || !cpuset_has(alive, heartbeat->cpu);
 
 		if (cpuset_has(listed, heartbeat->cpu) &&
 		    (!is_asked || is_beating(heartbeat, now_ns))) {
@@ -154,8 +167,6 @@ static void find_gone(struct hotplug *hotplug, const struct cpuset *listed,
 	}
 	hotplug->heartbeats.n = n_kept;
 	hotplug->is_in_doubt = false;
-	if (is_due)
-		hotplug->checked_ns = now_ns;
 }
 
 bool hotplug_poll(struct hotplug *hotplug, const struct cpuset *alive, struct hotplug_change *ret)
@@ -163,7 +174,7 @@ bool hotplug_poll(struct hotplug *hotplug, const struct cpuset *alive, struct ho
 	struct cpuset listed;
 
 	*ret = (struct hotplug_change){ 0 };
-	if (hotplug_read_online(&listed, NULL) < 0)
+	if (read_list(hotplug, &listed) < 0)
 		return false;
 	find_gone(hotplug, &listed, alive, &ret->gone);
 

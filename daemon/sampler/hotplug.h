@@ -8,8 +8,11 @@
  */
 
 #include "common/cleanup.h"
+#include "common/clock.h"
 #include "common/cpuset.h"
 #include "common/warnings.h"
+
+#define HOTPLUG_POLL_INTERVAL_NS NS_PER_SEC
 
 struct hotplug;
 
@@ -40,8 +43,8 @@ DEFINE_CLEANUP(struct hotplug *, hotplug_free);
 const struct cpuset *hotplug_online(const struct hotplug *hotplug);
 
 /*
- * Returns whether anything has changed. Clocks are read at most once a second, and not on the
- * CPUs that the caller knows to be `alive`, since reading one wakes its CPU.
+ * Returns whether anything has changed. Clocks are not read on the CPUs that the caller knows to be
+ * `alive`, since reading one wakes its CPU.
  */
 bool hotplug_poll(struct hotplug *hotplug, const struct cpuset *alive, struct hotplug_change *ret);
 

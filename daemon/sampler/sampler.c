@@ -98,7 +98,7 @@ static bool poll_cpus(struct sampler *sampler, struct hotplug_change *ret)
 	const uint64_t now_ns = clock_now();
 	struct cpuset alive = { 0 };
 
-	if (!sampler->hotplug || now_ns - sampler->cpus_polled_ns < DRAIN_INTERVAL_NS / 2)
+	if (!sampler->hotplug || now_ns - sampler->cpus_polled_ns < HOTPLUG_POLL_INTERVAL_NS)
 		return false;
 	ARRAY_FOREACH(stream, &sampler->order.streams)
 		if ((*stream)->latest_ns + 2 * DRAIN_INTERVAL_NS > now_ns)

@@ -94,10 +94,10 @@ int scope_explain(const struct scope *scope, int code, struct error *err)
 	if (code == -ESRCH)
 		return error_set(err, code, "there is no process %d", scope->tid);
 	if (scope->kind == SCOPE_CGROUP && (code == -ENOENT || code == -EBADF || code == -EINVAL))
-		return error_set(
-			err, -EOPNOTSUPP,
-			"the kernel cannot count by cgroup here: the perf_event controller "
-			"is missing, or bound to a cgroup v1 hierarchy");
+		return error_set(err, -EOPNOTSUPP,
+		                 "the kernel cannot count by cgroup here: the perf_event "
+		                 "controller is missing or bound to cgroup v1, or the root's "
+		                 "cgroup.subtree_control has never been written");
 	return error_set(err, code == -EINVAL ? -EOPNOTSUPP : code, "cannot open a perf event: %s",
 	                 error_text(code));
 }

@@ -13,7 +13,7 @@
 	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches," \
 	"branch-misses"
 
-#define POLL_INTERVAL_US 250000
+#define POLL_INTERVAL_US (HOTPLUG_POLL_INTERVAL_NS / NS_PER_US)
 
 struct totals {
 	struct machine *machine;
