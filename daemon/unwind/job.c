@@ -49,7 +49,10 @@ static bool begin_walk(struct job *job, const struct sources *sources,
 		arch = sources->family.wide;
 	else if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_32)
 		arch = sources->family.narrow;
-	return arch && walk_init(&job->walk, arch, sample);
+	if (!arch)
+		return false;
+	job->machine = arch->machine;
+	return walk_init(&job->walk, arch, sample);
 }
 
 /* How the stack of a sample in the kernel ends, or STACK_NONE if it goes on in user space. */
@@ -138,7 +141,7 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 	job->ip = sample->ip;
 	job->chain = sample->user_chain;
 	job->n_chain = sample->n_user;
-	job->walk.arch = sources->family.wide;
+	job->machine = sources->family.wide ? sources->family.wide->machine : 0;
 	job->sites.n = job->branches.n = job->n_user_sites = 0;
 	job->has_leaf_twice = job->has_lost_stack = false;
 
@@ -341,7 +344,7 @@ bool job_advance(struct job *job, struct sources *sources, enum stack_state impa
 		.seeker = { .tasks = sources->tasks,
 		            .process = &job->sample.persona->process,
 		            .tid = job->sample.tid,
-		            .machine = job->walk.arch ? job->walk.arch->machine : 0,
+		            .machine = job->machine,
 		            .time_ns = job->sample.time_ns,
 		            .impatience = impatience },
 	};

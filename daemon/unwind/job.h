@@ -45,6 +45,7 @@ struct job {
 	enum job_phase phase;
 	enum job_phase after_leaf;
 	uint64_t ip;
+	uint16_t machine;    /* EM_* */
 	bool has_leaf_twice; /* the walk's first frame may be the leaf once more */
 	bool has_lost_stack; /* there was no room to keep it */
 	size_t n_user_sites;

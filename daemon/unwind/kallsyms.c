@@ -37,7 +37,7 @@ static bool parse_line(char *text, size_t length, struct line *ret)
 	ret->type = text[ADDRESS_DIGITS + 1];
 	ret->name = text + ADDRESS_DIGITS + 3;
 
-	char *tab = text[length - 1] == ']' ? strchr(ret->name, '\t') : NULL;
+	char *tab = text[length - 1] == ']' ? strchr(text + ADDRESS_DIGITS, '\t') : NULL;
 	ret->module = tab ? tab + 1 : NULL;
 	ret->name_length = (size_t)((tab ? tab : text + length) - ret->name);
 	if (tab)

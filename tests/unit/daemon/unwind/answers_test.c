@@ -74,7 +74,8 @@ static void test_a_function_without_a_symbol_is_named_by_its_start(void **state)
 	CLEANUP(atlas_free) struct atlas *atlas = new_atlas(FILE_USER);
 	struct packet nameless = named;
 
-	nameless.answer.name_bytes = nameless.name[0] = 0;
+	nameless.answer.name_bytes = 0;
+	nameless.name[0] = '\0';
 	assert_int_equal(keep(atlas, &nameless, sizeof(nameless)), 0);
 	assert_string_equal(name_at(atlas, 0x110), "tool+0x400100");
 }
