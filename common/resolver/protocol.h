@@ -70,6 +70,11 @@ struct resolver_load {
 	uint64_t ticket;
 	uint32_t format;
 	uint32_t machine; /* for a perf map: the EM_* of its code */
+
+	/* Unless the size is 0: as the file was when it was checked. -ESTALE if it is not so now.
+	 */
+	uint64_t size_bytes;
+	uint64_t modified_wall_ns;
 };
 
 struct resolver_loaded {

@@ -236,10 +236,13 @@ static bool on_loaded(void *context, void *subject, enum worker_outcome outcome,
 void image_load(struct agents *agents, struct image *image, const struct finder_request *search,
                 const struct finder_found *found, uint16_t machine)
 {
+	bool has_stamp = image->format == RESOLVER_ELF && found->stamp.inode != 0;
 	const struct resolver_load load = {
 		.ticket = search->ticket,
 		.format = image->format,
 		.machine = machine,
+		.size_bytes = has_stamp ? found->stamp.size_bytes : 0,
+		.modified_wall_ns = found->stamp.modified_wall_ns,
 	};
 
 	if (!image->debug_search && !(image->debug_search = malloc(sizeof(*image->debug_search))))

@@ -265,9 +265,11 @@ def test_each_refusal_has_its_code_and_leaves_the_resolver_whole(resolver, work)
     query = (protocol.QUERY, bytes(8), 1)
 
     assert code_of(*query) == errno.ENOENT
-    assert code_of(protocol.LOAD, resolver.post(work / "text") + bytes(8)) == errno.ENOEXEC
-    assert code_of(protocol.LOAD, resolver.post(work / "fifo") + bytes(8)) == errno.EINVAL
-    assert code_of(protocol.LOAD, struct.pack("QQ", 99, 0)) == errno.ENOMSG
+    assert code_of(protocol.LOAD, resolver.post(work / "text") + bytes(24)) == errno.ENOEXEC
+    assert code_of(protocol.LOAD, resolver.post(work / "fifo") + bytes(24)) == errno.EINVAL
+    assert code_of(protocol.LOAD, struct.pack("QQQQ", 99, 0, 0, 0)) == errno.ENOMSG
+    stamp = struct.pack("QQQ", 0, busy.stat().st_size, busy.stat().st_mtime_ns - 1)
+    assert code_of(protocol.LOAD, resolver.post(busy) + stamp) == errno.ESTALE
     assert code_of(99) == errno.EOPNOTSUPP
 
     resolver.post(split)  # a letter that nobody asks for

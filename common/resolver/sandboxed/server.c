@@ -54,6 +54,13 @@ static int handle_unload(struct server *server, struct image *image, struct erro
 	return 0;
 }
 
+static bool is_as_checked(const struct mapped_file *file, const struct resolver_load *load)
+{
+	return load->size_bytes == 0 ||
+	       (file->size == load->size_bytes &&
+	        clock_from_timespec(file->modified) == load->modified_wall_ns);
+}
+
 static int open_image(struct server *server, struct image *image, struct error *err)
 {
 	struct resolver_loaded loaded = { 0 };
@@ -71,6 +78,7 @@ static int open_image(struct server *server, struct image *image, struct error *
 		r = binary_new(fd, &image->binary, err);
 	}
 	if (image->binary) {
+		image->binary->is_spoilt = !is_as_checked(&image->binary->file->mapped, &load);
 		binary_describe(image->binary, &loaded);
 		r = binary_check(image->binary, err);
 	}

@@ -93,7 +93,7 @@ class Resolver:
         return ticket
 
     def load(self, path: Path, debug: Path | None = None) -> "Resolver":
-        self.ask(LOAD, self.post(path) + bytes(8))
+        self.ask(LOAD, self.post(path) + bytes(24))
         if debug:
             self.ask(ATTACH, self.post(debug))
         listing = tool_output("readelf", "-lW", path)
