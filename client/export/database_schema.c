@@ -118,6 +118,7 @@ const struct database_schema database_schema = {
 	.tables = tables,
 	.views = views,
 	.inserts = {
+		/* NOLINTBEGIN(bugprone-suspicious-missing-comma): each has a designator */
 		[DATABASE_EVENTS] = "INSERT INTO selected_events (id, name) VALUES (?, ?)",
 		[DATABASE_MACHINES] = "INSERT INTO machines (id, pid, root_dir) VALUES (?, -1, '')",
 		[DATABASE_THREADS] = "INSERT INTO threads (id, machine_id, process_id, pid, tid)"
@@ -143,6 +144,7 @@ const struct database_schema database_schema = {
 		[DATABASE_HOSTS] = "INSERT OR REPLACE INTO profd_hosts VALUES (?, ?, ?, ?, ?)",
 		[DATABASE_HOST_LABELS] = "INSERT INTO profd_host_labels VALUES (?, ?, ?)",
 		[DATABASE_TASKS] = "INSERT INTO profd_tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		/* NOLINTEND(bugprone-suspicious-missing-comma) */
 	},
 	.ending = "CREATE INDEX pcpid_idx ON calls (parent_call_path_id);"
 		"CREATE INDEX pid_idx ON calls (parent_id);"

@@ -58,6 +58,7 @@ void pprof_stream_deinit(struct pprof_stream *stream)
 	(void)deflateEnd(&stream->gzip);
 	array_deinit(&stream->pending);
 	interner_deinit(&stream->strings);
+	idmap_deinit(&stream->names);
 	idmap_deinit(&stream->functions);
 	idmap_deinit(&stream->mapping_ids);
 	array_deinit(&stream->mappings);
@@ -80,11 +81,18 @@ uint32_t pprof_stream_string(struct pprof_stream *stream, const char *text)
 	return id;
 }
 
+/* The dictionary's strings are known by their pointers, which spares hashing them again. */
+static uint32_t add_name(struct pprof_stream *stream, const char *name)
+{
+	return idmap_get(&stream->names, (uintptr_t)name)
+	               ?: idmap_keep(&stream->names, (uintptr_t)name,
+	                             pprof_stream_string(stream, name));
+}
+
 static uint32_t add_function(struct pprof_stream *stream, const struct place *place)
 {
-	uint32_t name =
-		pprof_stream_string(stream, *place->function ? place->function : PROFILE_UNKNOWN);
-	uint32_t source = pprof_stream_string(stream, place->source);
+	uint32_t name = add_name(stream, *place->function ? place->function : PROFILE_UNKNOWN);
+	uint32_t source = add_name(stream, place->source);
 	uint32_t id = idmap_get(&stream->functions, idmap_pair(name, source));
 
 	if (id == 0) {
@@ -103,8 +111,8 @@ static uint32_t add_function(struct pprof_stream *stream, const struct place *pl
 /* Addresses are relative to their file, so every mapping starts at 0. NULL if there is no file. */
 static Pprof__Mapping *find_mapping(struct pprof_stream *stream, const struct place *place)
 {
-	uint32_t path = pprof_stream_string(stream, place->dso);
-	uint32_t build_id = pprof_stream_string(stream, place->build_id);
+	uint32_t path = add_name(stream, place->dso);
+	uint32_t build_id = add_name(stream, place->build_id);
 	uint32_t id = idmap_get(&stream->mapping_ids, idmap_pair(path, build_id));
 
 	if (id == 0 && path != 0) {

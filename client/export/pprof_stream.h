@@ -22,6 +22,7 @@ struct pprof_stream {
 	const struct dictionary *dictionary;
 	const struct line_table *lines;
 	struct interner strings;
+	struct idmap names;       /* strings, by pointer */
 	struct idmap functions;   /* by name and source */
 	struct idmap mapping_ids; /* by path and build ID */
 	ARRAY(Pprof__Mapping) mappings;

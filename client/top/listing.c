@@ -111,7 +111,7 @@ static int rank_callers(struct ranking *ranking, const struct calltree *tree,
 	    tour_init(&tour, tree, NULL, TOUR_ANY_ORDER) < 0)
 		return -ENOMEM;
 
-	while (tour_next(&tour)) {
+	while (nodes && tour_next(&tour)) {
 		uint32_t node = tour.node;
 		size_t n = 0;
 

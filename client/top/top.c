@@ -3,6 +3,7 @@
 
 #if HAVE_NCURSES
 
+#include <assert.h>
 #include <poll.h>
 
 #include "client/commands/commands.h"
@@ -91,10 +92,11 @@ static int follow_source(struct top *top)
 	if (r == 0)
 		return 0;
 
-	schedule_load(top, r < 0 || scene->query->warnings.n > 0);
-	if (r > 0)
+	/* The time that went on waiting for profd says nothing of what a query costs. */
+	schedule_load(top, !scene || scene->query->warnings.n > 0);
+	if (scene)
 		top->trouble.message[0] = '\0';
-	if (r < 0 || top->is_paused)
+	if (!scene || top->is_paused)
 		return 1;
 
 	scene_free(top->scene);
@@ -141,6 +143,7 @@ static int load_first(struct top *top, struct error *err)
 	int r = scene_load(source, &progress, &top->scene, err);
 	if (r < 0)
 		return r;
+	assert(top->scene);
 	schedule_load(top, false);
 
 	if (source->selection.inputs.n == 0)

@@ -3,13 +3,17 @@
 
 import gzip
 import os
+import pty
 import re
+import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from support.needs import need_mount_namespace, need_root
+from support.paths import program
 from support.processes import wait_until
 from support.profiles import CLOCK, PERIOD, Profile, counter, shop
 from support.readers import metrics, pprof, pprof_totals, spreadsheet, sql
@@ -265,3 +269,36 @@ def test_a_database_that_fills_the_disk(profctl):
 )
 def test_wrong_usage(profctl, arguments, message):
     assert message in profctl.run("export", *arguments.split(), status=2).stderr
+
+
+def test_prometheus_counts_the_default_session_from_midnight(profctl):
+    subprocess.run(
+        [program("busy_host_tool"), profctl.state_dir, "1", "300s", str(int(time.time()))],
+        check=True,
+    )
+    series = metrics(profctl.ctl("export", "-f", "prometheus"))
+    end = series["profd_range_end_timestamp_seconds"]
+    if end % 86400 > 86000 or end % 86400 < 400:
+        pytest.skip("the counters restart about now")
+    assert series["profd_sampled_seconds_total"] == 300
+    assert series['profd_samples_total{event="cpu-clock"}'] == 300 * 49
+
+
+def test_a_long_export_shows_progress_on_a_terminal(profctl):
+    ours, theirs = pty.openpty()
+    command = [profctl.program("profctl"), "export", "-i", "-", "-o", profctl.home / "slow.db"]
+    data = shop().encode()
+    with (
+        open(ours, "rb", buffering=0) as terminal,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs, env=profctl.env) as slow,
+    ):
+        os.close(theirs)
+
+        def feed():
+            slow.stdin.write(data)
+            slow.stdin.flush()
+            return select.select([terminal], [], [], 0.1)[0]
+
+        wait_until(feed, "progress")
+        assert b"Reading" in terminal.read(100)
+    assert slow.returncode == 0

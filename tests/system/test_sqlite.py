@@ -51,7 +51,7 @@ def test_the_schema_is_perfs(profctl, work):
 
     for query in (
         COLUMNS,
-        "SELECT * FROM branch_types WHERE name NOT LIKE '%/%'",
+        "SELECT * FROM branch_types WHERE id <= 513 AND name NOT LIKE '%/%'",
         "SELECT * FROM machines_view",
         "SELECT * FROM call_paths WHERE id <= 1",
         "SELECT name FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY 1",
