@@ -8,10 +8,13 @@ BUILD_PACKAGES=(
 	liblzma-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsystemd-dev libxxhash-dev
 	libzstd-dev uthash-dev zlib1g-dev libncurses-dev libsqlite3-dev scdoc
 )
-LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev python3 shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy eslint libcmocka-dev python3 shellcheck)
 UNIT_PACKAGES=(libcmocka-dev python3)
 # Not redis-server, which enables a service. redis-tools has the same program under another name.
-BENCH_PACKAGES=(g++ libcmocka-dev linux-perf python3 redis-tools)
+BENCH_PACKAGES=(
+	g++ libcmocka-dev linux-perf python3 redis-tools
+	chromium chromium-driver fonts-dejavu-core python3-selenium
+)
 SYSTEM_PACKAGES=(
 	"${BENCH_PACKAGES[@]}" python3-pytest
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
