@@ -18,13 +18,13 @@ function isDark() {
   return document.documentElement.dataset.theme === "dark";
 }
 
-/** @returns {number} from 0 to 1, the same for a name in every page */
+/** @returns {number} one of a few from 0 to 1, the same for a name in every page */
 function scatter(name) {
   let hash = 0;
   for (let i = 0; i < name.length; i++) {
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
   }
-  return (hash >>> 8) / 2 ** 24;
+  return (hash >>> 28) / 15;
 }
 
 /** @param {{kind: string, name: string}} frame */
@@ -37,7 +37,7 @@ export function frameColour({ kind, name }) {
 
 /** @param {number} change from -1, for gone, to 1, for new */
 export function changeColour(change) {
-  const strength = Math.sqrt(Math.abs(change));
+  const strength = Math.round(20 * Math.sqrt(Math.abs(change))) / 20;
   const lightness = isDark() ? 25 + 17 * strength : 90 - 22 * strength;
   return `hsl(${change > 0 ? 5 : 215} ${(isDark() ? 65 : 90) * strength}% ${lightness}%)`;
 }

@@ -7,6 +7,8 @@
 #include "client/web/about.h"
 #include "common/clock.h"
 
+#define DIGIT_BASE 30
+
 /* Numbers some of a dictionary's ids or a tree's nodes from 0, in the order of their first use. */
 struct numbering {
 	struct ids used;
@@ -82,29 +84,36 @@ static int write_json(json_object *value, FILE *file)
 	return 0;
 }
 
-static void write_item(size_t index, uint64_t number, FILE *file)
+/* One number of a column, which unpack() in profile.js describes. A browser reads these sooner. */
+static void write_number(uint64_t number, FILE *file)
 {
-	(void)fprintf(file, index > 0 ? ",%" PRIu64 : "%" PRIu64, number);
+	char digits[16];
+	size_t n = 0;
+
+	for (char zero = ']'; n == 0 || number > 0; zero = '=', number /= DIGIT_BASE)
+		digits[n++] = (char)(zero + number % DIGIT_BASE);
+	while (n > 0)
+		(void)putc_unlocked(digits[--n], file);
 }
 
 static void write_nodes(const struct layout *layout, const struct calltree *tree, FILE *file)
 {
 	const struct ids *order = &layout->nodes.used;
 
-	(void)fputs(",\n\"nodes\":{\"up\":[", file);
+	(void)fputs(",\n\"nodes\":{\"up\":\"", file);
 	for (size_t i = 0; i < order->n; i++) {
 		uint32_t parent = tree->nodes.items[order->items[i]].parent;
 
-		write_item(i, parent ? i - numbering_get(&layout->nodes, parent) : 0, file);
+		write_number(parent ? i - numbering_get(&layout->nodes, parent) : 0, file);
 	}
-	(void)fputs("],\n\"label\":[", file);
+	(void)fputs("\",\n\"label\":\"", file);
 	for (size_t i = 0; i < order->n; i++) {
 		const struct calltree_node *node = &tree->nodes.items[order->items[i]];
 		const struct numbering *labels = node->parent ? &layout->places : &layout->groups;
 
-		write_item(i, numbering_get(labels, node->label), file);
+		write_number(numbering_get(labels, node->label), file);
 	}
-	(void)fputs("]}", file);
+	(void)fputs("\"}", file);
 }
 
 static void write_event(const struct timeline *timeline, size_t event,
@@ -113,9 +122,7 @@ static void write_event(const struct timeline *timeline, size_t event,
 	static const char *const names[CELL_N_FIELDS] = { "step", "owner", "samples", "value" };
 
 	for (enum cell_field field = 0; field < CELL_N_FIELDS; field++) {
-		size_t n_written = 0;
-
-		(void)fprintf(file, "%s\n\"%s\":[", field == 0 ? "{" : "],", names[field]);
+		(void)fprintf(file, "%s\n\"%s\":\"", field == 0 ? "{" : "\",", names[field]);
 		for (uint32_t id = 1; id <= interner_count(&timeline->cells); id++) {
 			struct count count = counts_get(&timeline->counts, id, event);
 			if (count_is_zero(count))
@@ -128,10 +135,10 @@ static void write_event(const struct timeline *timeline, size_t event,
 				[CELL_SAMPLES] = count.n_samples,
 				[CELL_VALUE] = count.value,
 			};
-			write_item(n_written++, fields[field], file);
+			write_number(fields[field], file);
 		}
 	}
-	(void)fputs("]}", file);
+	(void)fputs("\"}", file);
 }
 
 static void write_cells(const char *key, const struct timeline *timeline,

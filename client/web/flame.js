@@ -45,11 +45,13 @@ export class Flame {
    */
   show(graph, state, matches) {
     const zoomed = graph.find(state.zoom);
+    const { theme } = document.documentElement.dataset;
     const isUpright = state.view === "upright";
     const hasMoved = zoomed !== this.zoomed || isUpright !== this.isUpright;
 
     this.cursor = graph === this.graph && this.cursor ? zoomed : null;
-    Object.assign(this, { graph, zoomed, isUpright, matches });
+    this.colours = theme === this.theme ? this.colours : new Map();
+    Object.assign(this, { graph, zoomed, isUpright, matches, theme });
     this.rows = graph.rows(zoomed, zoomed.size * MIN_BOX_PX / this.pane.clientWidth);
 
     // The pane never shrinks, so that what lies below it stays where it is.
@@ -83,48 +85,73 @@ export class Flame {
 
   /** @param {Box} box */
   colourOf({ frame, weights: [before, after], samples }) {
-    if (!this.graph.selection.profile.isDiff) {
-      return frameColour(frame);
+    if (this.isMatch(frame)) {
+      return matchColour();
     }
-    const trust = Math.min(1, samples / TELLING_SAMPLES);
-    return changeColour(trust * (after - before) / Math.max(before, after));
+    if (this.graph.selection.profile.isDiff) {
+      const trust = Math.min(1, samples / TELLING_SAMPLES);
+      return changeColour(trust * (after - before) / Math.max(before, after));
+    }
+    return this.colours.get(frame) || this.colours.set(frame, frameColour(frame)).get(frame);
+  }
+
+  /** @param {import("./profile.js").Frame} frame */
+  isMatch(frame) {
+    return Boolean(this.matches && this.matches[frame.id]);
+  }
+
+  /** @param {Box} box */
+  isDim({ frame, depth }) {
+    return !this.isMatch(frame) && (this.matches !== null || depth < this.zoomed.depth);
   }
 
   paint() {
-    const context = freshContext(this.window.querySelector("canvas"));
-    const labels = document.createDocumentFragment();
     const { scrollTop, clientHeight } = this.pane;
     const isInWindow = (row, depth) =>
       this.topOf(depth) + ROW_PX > scrollTop && this.topOf(depth) < scrollTop + clientHeight;
+    const boxes = this.zoomed.size > 0 ? this.rows.filter(isInWindow).flat() : [];
 
     this.widthPx = this.window.clientWidth;
     this.paintedTop = scrollTop;
-    if (this.zoomed.size > 0) {
-      this.rows.filter(isInWindow).flat().forEach((box) => this.paintBox(box, context, labels));
-    } else {
-      labels.append(element("div", { className: "empty" }, "No samples are selected."));
-    }
-    if (this.cursor) {
-      labels.append(this.label(this.cursor, "cursor", ""));
-    }
-    byId("labels").replaceChildren(labels);
+    this.paintBoxes(boxes);
+    this.showLabels(boxes);
     byId("current").textContent = this.cursor ? this.describe(this.cursor)
       : this.zoomed.parent ? this.describe(this.zoomed) : "Click a frame to zoom.";
   }
 
-  /** @param {Box} box @param {CanvasRenderingContext2D} context @param {DocumentFragment} labels */
-  paintBox(box, context, labels) {
-    const { x, y, width } = this.placeOf(box);
-    const isMatch = this.matches && this.matches[box.frame.id];
-    const isDim = !isMatch && (this.matches || box.depth < this.zoomed.depth);
-    const left = Math.round(x);
+  /** @param {Box[]} boxes are painted by colour, since setting one costs more than a box does */
+  paintBoxes(boxes) {
+    const context = freshContext(this.window.querySelector("canvas"));
+    const byColour = new Map();
 
-    context.globalAlpha = isDim ? 0.38 : 1;
-    context.fillStyle = isMatch ? matchColour() : this.colourOf(box);
-    context.fillRect(left, y, Math.round(x + width) - left - (width > 3 ? 1 : 0.25), ROW_PX - 1);
-    if (width >= MIN_LABEL_PX) {
-      labels.append(this.label(box, isMatch ? "match" : isDim ? "dim" : "", box.frame.name));
+    for (const box of boxes) {
+      const colour = this.colourOf(box);
+      (byColour.get(colour) || byColour.set(colour, []).get(colour)).push(box);
     }
+    for (const [colour, alike] of byColour) {
+      context.fillStyle = colour;
+      for (const box of alike) {
+        const { x, y, width } = this.placeOf(box);
+        const [left, right] = [Math.round(x), Math.round(x + width) - (width > 3 ? 1 : 0)];
+        context.globalAlpha = this.isDim(box) ? 0.38 : 1;
+        context.fillRect(left, y, right - left, ROW_PX - 1);
+      }
+    }
+  }
+
+  /** @param {Box[]} boxes */
+  showLabels(boxes) {
+    const minSize = this.zoomed.size * MIN_LABEL_PX / this.widthPx;
+    const classOf = (box) => (this.isMatch(box.frame) ? "match" : this.isDim(box) ? "dim" : "");
+    const labels = boxes.filter(({ size }) => size >= minSize)
+      .map((box) => this.label(box, classOf(box), box.frame.name));
+
+    if (boxes.length === 0) {
+      labels.push(element("div", { className: "empty" }, "No samples are selected."));
+    } else if (this.cursor) {
+      labels.push(this.label(this.cursor, "cursor", ""));
+    }
+    byId("labels").replaceChildren(...labels);
   }
 
   /** @param {Box} box @param {string} className @param {string} text */

@@ -6,7 +6,7 @@ import { formatShare } from "./figures.js";
 import { Flame } from "./flame.js";
 import { Graph } from "./graph.js";
 import { describeChange, showChoosers, showHeading, showLegend, showSummary } from "./heading.js";
-import { Profile } from "./profile.js";
+import { Profile, parseData } from "./profile.js";
 import { Selection } from "./selection.js";
 import { CHOICES, formatState, parseState, rangeFields } from "./state.js";
 import { Tables } from "./tables.js";
@@ -28,10 +28,7 @@ function searchFrames(frames, search) {
 }
 
 class Page {
-  /**
-   * @param {{sides: import("./profile.js").Side[],
-   *   tested: ?{event: string, significant: Array<[string, string]>}}} data
-   */
+  /** @param {ReturnType<typeof parseData>} data */
   constructor({ sides, tested }) {
     this.profile = new Profile(sides);
     this.tested = tested;
@@ -187,4 +184,4 @@ class Page {
   }
 }
 
-new Page(JSON.parse(byId("data").textContent));
+new Page(parseData(byId("data").textContent));

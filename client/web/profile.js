@@ -4,6 +4,7 @@
 import { baseName } from "./figures.js";
 
 /**
+ * @typedef {Float64Array} Numbers
  * @typedef {{process: string, pid: number, unit: string}} Group
  *
  * @typedef {Object} EventData
@@ -16,16 +17,20 @@ import { baseName } from "./figures.js";
  * @property {number} start_ms
  * @property {number} step_ms
  * @property {number} n_steps
- * @property {Array<{step: number[], owner: number[], samples: number[], value: number[]}>} events
+ * @property {Array<{step: Numbers, owner: Numbers, samples: Numbers, value: Numbers}>} events
  *
  * @typedef {Object} Side One selection. A page has one, or the two of a difference.
  * @property {{session: string, hosts: string[], since_ms: number, until_ms: number,
  *   events: EventData[], notes: string[], groups: Group[], files: string[],
  *   places: Array<[string, number, string]>}} about a place is a name, a file and a kind
- * @property {{up: number[], label: number[]}} nodes each before its descendants. `up` is the
+ * @property {{up: Numbers, label: Numbers}} nodes each before its descendants. `up` is the
  *   distance to the parent. If it is 0, the label is a group, and otherwise a place.
  * @property {Cells} stacks by node
  * @property {Cells} load by group, in steps that are as fine or finer
+ *
+ * @typedef {Object} Test What `diff` found, for all processes together.
+ * @property {string} event
+ * @property {Array<[string, string]>} significant each a function and its file's base name
  *
  * @typedef {Object} Frame A function, or all processes of one name.
  * @property {number} id
@@ -34,6 +39,38 @@ import { baseName } from "./figures.js";
  * @property {string} file
  * @property {string} kind
  */
+
+const DIGIT_BASE = 30;
+const LEADING_ZERO = "=".charCodeAt(0);
+const FINAL_ZERO = "]".charCodeAt(0);
+
+/**
+ * In the file, a column of numbers is one string. A number is in base 30: its last digit counts
+ * from "]", and any before it from "=". So no digit needs escaping in JSON or HTML.
+ * @param {string} text
+ */
+function unpack(text) {
+  const numbers = new Float64Array(text.length);
+  let count = 0;
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    const isFinal = code >= FINAL_ZERO;
+    numbers[count] = DIGIT_BASE * numbers[count] + code - (isFinal ? FINAL_ZERO : LEADING_ZERO);
+    count += isFinal ? 1 : 0;
+  }
+  return numbers.slice(0, count);
+}
+
+/** @param {string} json @returns {{sides: Side[], tested: ?Test}} */
+export function parseData(json) {
+  const data = JSON.parse(json);
+  for (const { nodes, stacks, load } of data.sides) {
+    for (const table of [nodes, ...stacks.events, ...load.events]) {
+      Object.keys(table).forEach((name) => (table[name] = unpack(table[name])));
+    }
+  }
+  return data;
+}
 
 export class Profile {
   /** @param {Side[]} sides */
@@ -101,6 +138,15 @@ export class Profile {
       this.framesByIdentity.set(identity, frame);
     }
     return frame.id;
+  }
+
+  /** @param {number} id of a frame @returns {number[]} in rising order */
+  nodesOf(id) {
+    const nodes = [];
+    for (let node = -1; (node = this.frameOf.indexOf(id, node + 1)) >= 0;) {
+      nodes.push(node);
+    }
+    return nodes;
   }
 
   /** @returns {EventData[]} those that every side has */

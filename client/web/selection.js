@@ -1,11 +1,45 @@
 // SPDX-License-Identifier: Apache-2.0
-// The samples of the chosen event, range, unit and process, and sums over them. Each sum is one
-// pass over the nodes, and counts a sample once however often its stack passes a function.
+// The samples of the chosen event, range, unit and process, and sums over them. A sum counts a
+// sample once, however often its stack passes a function.
 
 import { coveredSeconds, eventIndex } from "./profile.js";
 import { chosenRange, wantsGroup } from "./state.js";
 
 /** @typedef {[number, number]} Pair a weight for each side; the second is 0 if there is only one */
+
+/** @typedef {{frame: import("./profile.js").Frame, self: Pair, total: Pair}} Row */
+
+/** Takes nodes in rising order, so that it knows one that lies below another of the same row. */
+class FrameSums {
+  /** @param {Selection} selection */
+  constructor(selection) {
+    const { length } = selection.profile.frames;
+    this.selection = selection;
+    /** @type {Row[]} */
+    this.rows = [];
+    /** By frame: one more than its row's index, and the end of the last node in its total. */
+    this.rowOf = new Int32Array(length);
+    this.countedUntil = new Int32Array(length);
+  }
+
+  /** @param {number} id of the row's frame @param {number} node */
+  add(id, node) {
+    const { profile, self, total } = this.selection;
+    if (total[node] === 0) {
+      return;
+    }
+    if (this.rowOf[id] === 0) {
+      this.rowOf[id] = this.rows.push({ frame: profile.frames[id], self: [0, 0], total: [0, 0] });
+    }
+    const row = this.rows[this.rowOf[id] - 1];
+    const side = this.selection.sideOf(node);
+    row.self[side] += self[node];
+    if (node >= this.countedUntil[id]) {
+      row.total[side] += total[node];
+      this.countedUntil[id] = profile.endOf[node];
+    }
+  }
+}
 
 export class Selection {
   /**
@@ -76,47 +110,40 @@ export class Selection {
     return node < this.profile.split ? 0 : 1;
   }
 
-  /**
-   * @param {(node: number) => number} classify a frame's id to count the node under, or -1
-   * @returns {Array<{frame: import("./profile.js").Frame, self: Pair, total: Pair}>}
-   */
-  sumByFrame(classify) {
-    const { frames, endOf, size } = this.profile;
-    const countedUntil = new Int32Array(frames.length);
-    const rows = new Array(frames.length).fill(null);
-
+  /** @returns {Row[]} */
+  functions() {
+    const { frameOf, parentOf, size } = this.profile;
+    const sums = new FrameSums(this);
     for (let node = 0; node < size; node++) {
-      const id = this.total[node] > 0 ? classify(node) : -1;
-      if (id < 0) {
-        continue;
-      }
-      const row = rows[id] || (rows[id] = { frame: frames[id], self: [0, 0], total: [0, 0] });
-      row.self[this.sideOf(node)] += this.self[node];
-      if (node >= countedUntil[id]) {
-        row.total[this.sideOf(node)] += this.total[node];
-        countedUntil[id] = endOf[node];
+      if (parentOf[node] >= 0) {
+        sums.add(frameOf[node], node);
       }
     }
-    return rows.filter(Boolean);
+    return sums.rows;
   }
 
-  functions() {
-    const { frameOf, parentOf } = this.profile;
-    return this.sumByFrame((node) => (parentOf[node] >= 0 ? frameOf[node] : -1));
-  }
-
-  /** @param {number} id of a frame */
+  /** @param {number} id of a frame @returns {Row[]} */
   callers(id) {
     const { frameOf, parentOf } = this.profile;
-    return this.sumByFrame((node) =>
-      (frameOf[node] === id && parentOf[node] >= 0 ? frameOf[parentOf[node]] : -1));
+    const sums = new FrameSums(this);
+    for (const node of this.profile.nodesOf(id).filter((each) => parentOf[each] >= 0)) {
+      sums.add(frameOf[parentOf[node]], node);
+    }
+    return sums.rows;
   }
 
-  /** @param {number} id of a frame */
+  /** @param {number} id of a frame @returns {Row[]} */
   callees(id) {
-    const { frameOf, parentOf } = this.profile;
-    return this.sumByFrame((node) =>
-      (parentOf[node] >= 0 && frameOf[parentOf[node]] === id ? frameOf[node] : -1));
+    const { frameOf, endOf } = this.profile;
+    const sums = new FrameSums(this);
+    const children = [];
+    for (const node of this.profile.nodesOf(id)) {
+      for (let child = node + 1; child < endOf[node]; child = endOf[child]) {
+        children.push(child);
+      }
+    }
+    Int32Array.from(children).sort().forEach((child) => sums.add(frameOf[child], child));
+    return sums.rows;
   }
 
   /** @param {boolean[]} matches by frame @returns {Pair} of the stacks that have such a frame */

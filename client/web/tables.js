@@ -8,7 +8,7 @@ import {
 } from "./figures.js";
 
 /**
- * @typedef {ReturnType<import("./selection.js").Selection["functions"]>[number]} Row
+ * @typedef {import("./selection.js").Row} Row
  *
  * @typedef {Object} Column
  * @property {string} id
@@ -17,7 +17,7 @@ import {
  * @property {(row: Row) => HTMLElement} cell
  */
 
-const MAX_TABLE_ROWS = 200;
+const MAX_TABLE_ROWS = 100;
 
 const NAME_COLUMN = {
   id: "name",
@@ -68,8 +68,10 @@ function changeColumn({ event }, id, title, isSignificant) {
 /** @param {Row[]} rows @param {Column} column @param {boolean} isReversed */
 function sortedRows(rows, { key }, isReversed) {
   const compare = (a, b) => (typeof a === "number" ? b - a : a < b ? -1 : Number(a > b));
-  return rows.slice().sort((a, b) =>
-    (isReversed ? -1 : 1) * compare(key(a), key(b)) || compare(a.frame.key, b.frame.key));
+  const sign = isReversed ? -1 : 1;
+  return rows.map((row) => ({ row, value: key(row) }))
+    .sort((a, b) => sign * compare(a.value, b.value) || compare(a.row.frame.key, b.row.frame.key))
+    .map(({ row }) => row);
 }
 
 /** @param {Column} column @param {Node|string} content */
@@ -110,8 +112,13 @@ export class Tables {
     if (!this.shown || shown.some((each, i) => each !== this.shown[i])) {
       this.shown = shown;
       this.showFunctions(state.sort, matches, significant);
+      this.chosen = undefined;
     }
-    this.showNeighbours(selection.profile.framesByKey.get(state.function) || this.first);
+    const chosen = selection.profile.framesByKey.get(state.function) || this.first;
+    if (chosen !== this.chosen) {
+      this.chosen = chosen;
+      this.showNeighbours(chosen);
+    }
   }
 
   /** @param {?Set<string>} significant @returns {Column[]} */
@@ -174,7 +181,7 @@ export class Tables {
 
     byId("chosen").textContent = frame ? frame.name : "";
     for (const row of byId("functions").tBodies[0].rows) {
-      row.ariaCurrent = String(frame !== null && row.dataset.frame === String(frame.id));
+      row.ariaCurrent = frame && row.dataset.frame === String(frame.id) ? "true" : null;
     }
     for (const [id, title] of [["callers", "Called by"], ["callees", "Calls"]]) {
       const rows = frame ? sortedRows(this.selection[id](frame.id), total, false) : [];

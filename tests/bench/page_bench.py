@@ -7,7 +7,6 @@ The CPU time of the page's thread is given too, since a busy machine stretches t
 
 import shutil
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -41,17 +40,14 @@ def measure(page: Any, path: Path) -> list[tuple[float, float]]:
         metrics = page.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
         return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
-    def timed(action: Callable[[], float]) -> tuple[float, float]:
-        before = cpu_ms()
-        return action(), cpu_ms() - before
-
     page.driver.execute_cdp_cmd("Performance.enable", {})
-    page.open(path)
-    times = [(page.run("const start = 0;" + RENDERED), cpu_ms())]
+    # Both clocks start anew with each page.
+    times = [(page.open(path).run("const start = 0;" + RENDERED), cpu_ms())]
     assert " in 300,000 samples" in page.text("#summary")
     for action in (ZOOM, UNZOOM, INVERT, SEARCH):
-        script = "let start = performance.now();" + action + RENDERED
-        times.append(timed(lambda script=script: page.run(script)))
+        before = cpu_ms()
+        elapsed = page.run("let start = performance.now();" + action + RENDERED)
+        times.append((elapsed, cpu_ms() - before))
     assert page.complaints() == []
     return times
 

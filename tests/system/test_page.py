@@ -123,7 +123,8 @@ def test_search_counts_a_sample_once(shop_page):
         ("p.rse", "Matched 0.00%", set()),
         ("/(/", "Not a regular expression", set()),
     ):
-        shop_page.press(Keys.ESCAPE, "/", search)
+        shop_page.press(Keys.ESCAPE, "/")
+        shop_page.paste(search)
         assert shop_page.text("#matched") == answer
         assert set(shop_page.texts("#labels .match")) == marked
 

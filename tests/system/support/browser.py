@@ -18,19 +18,20 @@ from support.workspace import scratch_folder
 
 # Without most of these, Chromium talks to its maker's servers.
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,1400"""
+    --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1200,1000
+    --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,BackForwardCache"""
 
 
 class Page:
     def __init__(self, driver: Chrome) -> None:
         self.driver = driver
-        self.opened = {"about:blank", "data:,"}
+        self.opened = {"data:,"}
 
     def open(self, path: Path, fragment: str = "") -> "Page":
-        """Loads the file anew, even if only the fragment differs."""
-        self.opened.add(path.as_uri())
-        self.driver.get("about:blank")
-        self.driver.get(path.as_uri() + fragment)
+        """A query of its own makes the file load anew, even if only the fragment differs."""
+        url = f"{path.as_uri()}?{len(self.opened)}"
+        self.opened.add(url)
+        self.driver.get(url + fragment)
         return self
 
     def run(self, script: str, *arguments: Any) -> Any:
@@ -92,6 +93,9 @@ class Page:
 
     def press(self, *keys: str) -> None:
         self.actions().send_keys(*keys).perform()
+
+    def paste(self, text: str) -> None:
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def choose(self, chooser: str, index: int) -> None:
         Select(self.find(f"#{chooser}")).options[index].click()
