@@ -29,7 +29,7 @@ inih = dependency('inih')
 xxhash = dependency('libxxhash')
 libm = cc.find_library('m')
 threads = dependency('threads')
-pfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib.h', required: get_option('pfm'))
+has_pfm = cc.has_header('perfmon/pfmlib.h', required: get_option('pfm'))
 capstone = dependency('capstone', include_type: 'system', required: get_option('capstone'))
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
 sqlite = dependency('sqlite3', required: get_option('sqlite'))
@@ -47,75 +47,79 @@ endforeach
 config = configuration_data()
 config.set_quoted('PROFD_VERSION', meson.project_version())
 config.set_quoted('PROFD_LIBEXEC_FROM_BIN', libexec_from_bin)
-config.set10('HAVE_PFM', pfm.found())
+config.set10('HAVE_PFM', has_pfm)
 config.set10('HAVE_CAPSTONE', capstone.found())
 config.set10('HAVE_DEBUGINFOD', debuginfod.found())
 config.set10('HAVE_SQLITE', sqlite.found())
 config.set10('HAVE_NCURSES', ncurses.found())
-configure_file(output: 'config.h', configuration: config)
+configure_file(output: 'build_config.h', configuration: config)
 
-top = include_directories('.')
-everything = [systemd, json_c, libdw, protobuf_c, zstd, zlib, lzma, seccomp, iberty, inih, xxhash,
-              libm, threads, sqlite, ncurses, pfm, capstone, debuginfod.partial_dependency(compile_args: true)]
+subdir('common')
+subdir('daemon')
+subdir('client')
+subdir('systemd')
+subdir('scripts')
+subdir('docs')
 
-# Until the set of files settles, the lists are found rather than written out.
-list = ['sh', '-c', 'set -f; find "$0" -name "$1" $2 2>/dev/null | sort']
+# Every program is made here, at the top of the build folder, where they look for each other.
 
-generated = []
-generated_headers = []
-foreach proto : (run_command(list, 'common', '*.proto', check: true).stdout() + run_command(list, 'client', '*.proto', check: true).stdout()).split()
-  made = custom_target(input: proto, output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
-    command: [protoc, '--proto_path', meson.current_source_dir() / fs.parent(proto), '--c_out=.',
-              meson.current_source_dir() / proto])
-  generated += made[0]
-  generated_headers += made[1]
-endforeach
-foreach text : (run_command(list, 'daemon', '*.varlink', check: true).stdout() + run_command(list, 'client/web', '*.*', '-type f ! -name .* ! -name *.[ch]', check: true).stdout()).split()
-  generated_headers += custom_target(input: text, output: '@PLAINNAME@.inc', capture: true,
+protoc_command = [protoc, '--proto_path=@SOURCE_ROOT@/common/profile',
+                  '--proto_path=@SOURCE_ROOT@/client/export', '--c_out=@OUTDIR@', '@PLAINNAME@']
+protoc_output = ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h']
+profile_messages = custom_target(input: 'common/profile/profile.proto', output: protoc_output,
+                                 command: protoc_command)
+pprof_messages = custom_target(input: 'client/export/pprof.proto', output: protoc_output,
+                               command: protoc_command)
+
+# NAME.inc has a file's bytes, for the initialiser of an array.
+embedded = []
+foreach text : daemon_texts + client_texts
+  embedded += custom_target(input: text, output: '@PLAINNAME@.inc', capture: true,
     command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
 endforeach
 
-libraries = []
-foreach part : ['daemon', 'client', 'common']
-  sources = run_command(list, part, '*.c', '! -name main.c', check: true).stdout().split()
-  libraries += static_library(part, sources, generated_headers, part == 'common' ? generated : [],
-                              dependencies: everything)
+# A program takes from these only what it uses, and with that only the libraries that it uses.
+common_needs = [systemd, json_c, protobuf_c, zstd, zlib, xxhash]
+common = declare_dependency(sources: profile_messages[1], dependencies: common_needs,
+  link_with: static_library('common', common_sources, profile_messages, dependencies: common_needs))
+
+# Libraries that few runs need are loaded when they are, so only their headers are wanted here.
+parts = {}
+foreach name, part : {
+  'resolver': [resolver_sources, [], [libdw, lzma, seccomp, iberty], [capstone]],
+  'daemon': [daemon_sources, embedded, [inih, libm, threads], []],
+  'client': [[client_sources, pprof_messages[0]], [embedded, pprof_messages[1]],
+             [libm, threads, sqlite, ncurses], [debuginfod]],
+}
+  needs = [common, part[2]]
+  foreach library : part[3]
+    needs += library.partial_dependency(compile_args: true, includes: true)
+  endforeach
+  parts += {name: declare_dependency(sources: part[1], dependencies: needs,
+    link_with: static_library(name, part[0], part[1], dependencies: needs))}
 endforeach
 
-foreach name, where : {
-  'profd': ['daemon/main.c', get_option('bindir')],
-  'profctl': ['client/main.c', get_option('bindir')],
-  'profd-resolver': ['common/resolver/sandboxed/main.c', libexec],
-  'profd-finder': ['common/resolver/finder/main.c', libexec],
-  'profd-merger': ['daemon/session/merger/main.c', libexec],
-}
-  if fs.exists(where[0])
-    executable(name, where[0], generated_headers, dependencies: everything,
-               link_with: [libraries[name == 'profctl' ? 1 : 0], libraries[2]],
-               link_whole: name == 'profctl' ? libraries[1] : [],
-               install: true, install_dir: where[1])
-  endif
-endforeach
+executable('profd', 'daemon/main.c', dependencies: parts['daemon'], install: true)
+executable('profctl', 'client/main.c', dependencies: parts['client'], install: true)
+executable('profd-resolver', 'common/resolver/sandboxed/main.c', dependencies: parts['resolver'],
+           install: true, install_dir: libexec)
+executable('profd-finder', 'common/resolver/finder/main.c', dependencies: common,
+           install: true, install_dir: libexec)
+executable('profd-merger', 'daemon/session/merger/main.c', dependencies: parts['daemon'],
+           install: true, install_dir: libexec)
 
 if cmocka.found()
-  foreach source : run_command(list, 'tests/unit', '*_test.c', check: true).stdout().split()
-    name = fs.replace_suffix(source, '').substring(11).underscorify()
-    support = run_command(list, fs.parent(source), '*.c', '-maxdepth 1 ! -name *_test.c',
-                          check: true).stdout().split()
-    test(name, executable(name, source, support, generated_headers,
-                          link_with: [libraries[name.startswith('client') ? 1 : 0], libraries[2]],
-                          c_args: ['-Wno-conversion',
-                                   '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],
-                          dependencies: [everything, cmocka], build_by_default: false))
+  subdir('tests')
+  foreach path, support : unit_tests
+    # What is not the daemon's or the client's is common, and the resolver's part includes that.
+    part = parts.get(path.split('/')[0], parts['resolver'])
+    name = path.underscorify() + '_test'
+    test(name, executable(name, 'tests/unit' / path + '_test.c', support,
+      c_args: ['-Wno-conversion', '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],
+      dependencies: [part, cmocka], build_by_default: false))
   endforeach
-  foreach source : run_command(list, 'tests', '*_tool.c', check: true).stdout().split()
-    executable(fs.stem(source), source, generated_headers, link_with: libraries,
-               dependencies: everything, build_by_default: false)
+  foreach source : test_tools
+    executable(fs.stem(source), source, build_by_default: false,
+               dependencies: [parts['daemon'], parts['client'], parts['resolver']])
   endforeach
 endif
-
-foreach folder : ['systemd', 'docs', 'scripts']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach

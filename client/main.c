@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "build_config.h"
 #include "client/commands/commands.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "config.h"
 
 static void print_help(FILE *file)
 {
@@ -18,8 +18,7 @@ static void print_help(FILE *file)
 	            "Commands:\n",
 	            file);
 	for (size_t i = 0; i < n_commands; i++)
-		if (commands[i].run)
-			(void)fprintf(file, "  %-10s%s\n", commands[i].name, commands[i].summary);
+		(void)fprintf(file, "  %-10s%s\n", commands[i].name, commands[i].summary);
 	(void)fputs("\nExamples:\n"
 	            "  profctl report --since 5m\n"
 	            "  profctl record -o make.profd -- make\n\n"
@@ -33,8 +32,6 @@ static int run_command(int argc, char **argv)
 	struct text_nearest nearest = { .typed = argv[0] };
 
 	for (size_t i = 0; i < n_commands; i++) {
-		if (!commands[i].run)
-			continue;
 		if (strcmp(commands[i].name, argv[0]) == 0)
 			return commands[i].run(argc, argv);
 		text_nearest_offer(&nearest, commands[i].name);

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 
-#include "config.h"
+#include "build_config.h"
 
 DEFINE_DEINIT(posix_spawn_file_actions_t, posix_spawn_file_actions_destroy);
 DEFINE_DEINIT(posix_spawnattr_t, posix_spawnattr_destroy);

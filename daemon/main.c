@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* profd: the service, or with --private the helper of one profctl command. */
 
-#include <config.h>
+#include "build_config.h"
 #include <getopt.h>
 #include <signal.h>
 #include <sys/prctl.h>

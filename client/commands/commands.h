@@ -22,21 +22,20 @@ struct command {
 extern const struct command commands[];
 extern const size_t n_commands;
 
-#define PLANNED __attribute__((weak))
-PLANNED int command_start(int argc, char **argv);
-PLANNED int command_stop(int argc, char **argv);
-PLANNED int command_reset(int argc, char **argv);
-PLANNED int command_remove(int argc, char **argv);
-PLANNED int command_status(int argc, char **argv);
-PLANNED int command_record(int argc, char **argv);
-PLANNED int command_stat(int argc, char **argv);
-PLANNED int command_import(int argc, char **argv);
-PLANNED int command_snapshot(int argc, char **argv);
-PLANNED int command_report(int argc, char **argv);
-PLANNED int command_top(int argc, char **argv);
-PLANNED int command_annotate(int argc, char **argv);
-PLANNED int command_export(int argc, char **argv);
-PLANNED int command_history(int argc, char **argv);
-PLANNED int command_diff(int argc, char **argv);
-PLANNED int command_events(int argc, char **argv);
-PLANNED int command_doctor(int argc, char **argv);
+int command_start(int argc, char **argv);
+int command_stop(int argc, char **argv);
+int command_reset(int argc, char **argv);
+int command_remove(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_record(int argc, char **argv);
+int command_stat(int argc, char **argv);
+int command_import(int argc, char **argv);
+int command_snapshot(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_annotate(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_history(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_events(int argc, char **argv);
+int command_doctor(int argc, char **argv);

@@ -2,13 +2,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "build_config.h"
 #include "client/commands/commands.h"
 #include "client/connection.h"
 #include "client/outcome.h"
 #include "client/output.h"
 #include "common/finding.h"
 #include "common/resolver/client.h"
-#include "config.h"
 
 #define RESTART "systemctl restart profd"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/top/top.h"
+#include "build_config.h"
 #include "client/commands/commands.h"
 #include "client/reading.h"
 #include "client/report/report.h"
-#include "config.h"
 
 #define DEFAULT_INTERVAL_NS (2 * NS_PER_SEC)
 #define TERMINAL_ROWS 40

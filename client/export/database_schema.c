@@ -5,7 +5,7 @@
  * profd_*. The id 0 is a row that means "unknown", and 0 is what unknown numbers are.
  */
 
-#include "config.h"
+#include "build_config.h"
 
 #if HAVE_SQLITE
 

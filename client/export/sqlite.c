@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Every sample, call and branch as a row of a database like Linux perf's. */
 
+#include "build_config.h"
 #include "client/export/export.h"
-#include "config.h"
 
 #if HAVE_SQLITE
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/source/debuginfod.h"
 
+#include "build_config.h"
 #include "common/error.h"
-#include "config.h"
 
 static bool is_wanted(const struct debuginfod *debuginfod, const char *build_id)
 {

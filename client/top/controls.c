@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What each key does. screen.c has the words for them. */
 
-#include "config.h"
+#include "build_config.h"
 
 #if HAVE_NCURSES
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* From the top: the heading of `report`, the trail, the table, what is amiss, and the keys. */
 
-#include "config.h"
+#include "build_config.h"
 
 #if HAVE_NCURSES
 

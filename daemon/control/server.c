@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "config.h"
+#include "build_config.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/peer.h"
 

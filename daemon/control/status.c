@@ -3,9 +3,9 @@
 
 #include <sys/resource.h>
 
+#include "build_config.h"
 #include "common/folders.h"
 #include "common/proc.h"
-#include "config.h"
 
 struct cost {
 	uint64_t cpu_ns;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/resolver/sandboxed/disassembler.h"
 
-#include "config.h"
+#include "build_config.h"
 
 #if HAVE_CAPSTONE
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/events/vendor.h"
 
-#include "config.h"
+#include "build_config.h"
 
 #if HAVE_PFM
 
