@@ -286,7 +286,7 @@ Without one, the target is the command and its children, or else the machine.
 # EVENTS
 
 ```
-cycles   cache-misses:u   cycles:P@f997   page-faults@1   off-cpu
+cycles   cache-misses:u   cycles:P@f997   page-faults@1
 r003c    cpu/event=0x3c,umask=0/   sched:sched_switch
 mem:0x404028:w   {cycles,instructions}   cycles:100000:0:1:1
 ```

@@ -33,7 +33,7 @@ def test_the_schema_is_perfs(profctl, work):
     if probe.returncode != 0 or not PERF_SCRIPT.exists():
         pytest.skip("needs perf's export-to-sqlite.py, and PySide2 for it")
     work.run(
-        perf, "record", "-qN", "-o", "perf.data", "-e", "cpu-clock:u", work.compile("chain.c"), 20
+        perf, "record", "-qNg", "-o", "perf.data", "-e", "cpu-clock:u", work.compile("chain.c"), 20
     )
     work.run(
         perf,
