@@ -60,7 +60,8 @@ export class Flame {
     this.heightPx = Math.max(this.rows.length * ROW_PX, this.pane.clientHeight);
     this.window.style.height = `${this.pane.clientHeight}px`;
     byId("flame-rows").style.height = `${this.heightPx}px`;
-    if (hasMoved) {
+    if (hasMoved || this.pane.clientHeight !== this.panePx) {
+      this.panePx = this.pane.clientHeight;
       const skipped = Math.max(0, zoomed.depth - ROWS_BEFORE_ZOOMED) * ROW_PX;
       this.pane.scrollTop = isUpright ? this.heightPx - this.pane.clientHeight - skipped : skipped;
     }

@@ -288,7 +288,9 @@ def test_extremes(page, export):
 
     page.open(export(Profile().sample([f"f{depth}" for depth in range(8192)])))
     assert page.boxes()[-3:] == [{"f0": 100}, {"app": 100}, {"all": 100}]
-    page.run("document.getElementById('flame').scrollTop = 0")
+    page.run("flame.style.maxHeight = '100px'; dispatchEvent(new Event('resize'))")
+    assert page.boxes()[-1] == {"all": 100}
+    page.run("flame.scrollTop = 0")
     wait_until(lambda: page.boxes()[0] == {"f8191": 100}, "the top of the stack")
 
 
