@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/web/dataset.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "client/query/tour.h"
@@ -48,6 +49,7 @@ static int numbering_use(struct numbering *numbering, uint32_t id)
 
 static uint32_t numbering_get(const struct numbering *numbering, uint64_t id)
 {
+	assert(id < numbering->numbers.n);
 	return numbering->numbers.items[id] - 1;
 }
 
