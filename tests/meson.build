@@ -48,6 +48,7 @@ unit_tests = {
 test_tools = files(
   'bench/busy_host_tool.c',
   'bench/large_host_tool.c',
+  'bench/many_stacks_tool.c',
   'golden/golden_tool.c',
   'system/walk_tool.c',
   'system/support/profile_tool.c',
