@@ -105,8 +105,8 @@ executable('profd-resolver', 'common/resolver/sandboxed/main.c', dependencies: p
            install: true, install_dir: libexec)
 executable('profd-finder', 'common/resolver/finder/main.c', dependencies: common,
            install: true, install_dir: libexec)
-executable('profd-merger', 'daemon/session/merger/main.c', dependencies: parts['daemon'],
-           install: true, install_dir: libexec)
+merger = executable('profd-merger', 'daemon/session/merger/main.c', dependencies: parts['daemon'],
+                    install: true, install_dir: libexec)
 
 if cmocka.found()
   subdir('tests')
@@ -116,7 +116,7 @@ if cmocka.found()
     name = path.underscorify() + '_test'
     test(name, executable(name, 'tests/unit' / path + '_test.c', support,
       c_args: ['-Wno-conversion', '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],
-      dependencies: [part, cmocka], build_by_default: false))
+      dependencies: [part, cmocka], build_by_default: false), depends: merger)
   endforeach
   foreach source : test_tools
     executable(fs.stem(source), source, build_by_default: false,

@@ -6,7 +6,7 @@
 void *array_grow(void *items, size_t item_size, size_t n, size_t *capacity)
 {
 	size_t larger = MAX(n, MAX(*capacity * 2, 8));
-	void *moved = reallocarray(items, larger, item_size);
+	void *moved = larger <= PTRDIFF_MAX / item_size ? realloc(items, larger * item_size) : NULL;
 
 	if (!moved)
 		return items;

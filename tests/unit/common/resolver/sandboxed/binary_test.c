@@ -100,7 +100,8 @@ static uint64_t choose_damage(const struct elf_file *file, unsigned *seed)
 		       rand_r(seed) % (file->sections.n * sizeof(ElfW(Shdr)));
 
 	const GElf_Shdr *header = &elf_file_section(file, names[choice])->header;
-	return header->sh_offset + rand_r(seed) % MIN(header->sh_size, rand_r(seed) % 2 ? 64 : MIB);
+	uint64_t reach = rand_r(seed) % 2 ? 64 : MIB;
+	return header->sh_offset + rand_r(seed) % MIN(header->sh_size, reach);
 }
 
 static void test_damaged_files_give_sound_answers(void **state)
