@@ -35,8 +35,8 @@ int named_run(const struct usage *usage, const char *method, int argc, char **ar
 	if (status != OPTIONS_PROCEED)
 		return status;
 	if (!name)
-		return options_refuse(argv[0], "%s needs a session's name; 'profctl status' lists them",
-		                      argv[0]);
+		return options_refuse(
+			argv[0], "%s needs a session's name; 'profctl status' lists them", argv[0]);
 
 	int r = connection_open_service(&connection, &err);
 	if (r >= 0)

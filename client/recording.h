@@ -17,7 +17,8 @@ struct recording {
 	struct workload workload;
 	struct connection *connection;
 
-	/* For an import: a file whose offset tells the progress, and its size. 0 if there is none. */
+	/* For an import: a file whose offset tells the progress, and its size. 0 if there is none.
+	 */
 	int input_fd;
 	uint64_t input_bytes;
 	bool is_import;

@@ -79,4 +79,5 @@ json_object *json_item(json_object *array, size_t index);
 /* Visits the items of an array up to the first null. Evaluates `array` at every step. */
 #define JSON_FOREACH(item, array) \
 	for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0) \
-		for (json_object * (item); ((item) = json_item(array, item##_index)); item##_index++)
+		for (json_object * (item); ((item) = json_item(array, item##_index)); \
+		     item##_index++)

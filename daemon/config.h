@@ -18,7 +18,8 @@ struct config_session {
 	uint32_t stack_bytes;
 	uint32_t max_depth;
 
-	char *events_origin; /* "FILE:LINE" for messages about `events`, or NULL if it is built in */
+	char *events_origin; /* "FILE:LINE" for messages about `events`, or NULL if it is built in
+	                      */
 };
 
 struct config {

@@ -13,11 +13,11 @@ struct settings {
 static const struct usage usage = {
 	.synopsis = "FUNCTION",
 	.description = "Shows where in a function its own samples lie: by source line, or by "
-	               "instruction.\n"
+		       "instruction.\n"
 		       "FUNCTION is a name as 'profctl report' prints it, with or without its "
-	               "parameters,\n"
+		       "parameters,\n"
 		       "or a pattern with * and ?. It may be one that was inlined. --limit keeps "
-	               "only the\n"
+		       "only the\n"
 		       "hottest lines or instructions of each function.",
 	.examples = "profctl annotate dictFind\n"
 		    "profctl annotate 'shop::Cart<*>::total' --asm --input run.profd",

@@ -8,9 +8,10 @@
 
 static const struct usage usage = {
 	.synopsis = "PERF_DATA -o FILE",
-	.description = "Converts a recording of Linux perf into a profile, which the reading commands\n"
-		       "take with --input. PERF_DATA may be - for standard input. A file of this\n"
-		       "machine gives names and unwind rules only if it is the one that was recorded.",
+	.description =
+		"Converts a recording of Linux perf into a profile, which the reading commands\n"
+		"take with --input. PERF_DATA may be - for standard input. A file of this\n"
+		"machine gives names and unwind rules only if it is the one that was recorded.",
 	.examples = "profctl import perf.data -o old.profd\n"
 		    "perf record -o - --call-graph dwarf ./prog | profctl import - -o prog.profd",
 	.max_operands = 1,
@@ -32,10 +33,11 @@ static int open_input(struct recording *recording, const char *path, struct erro
 	if (isatty(fd))
 		return error_set(err, -EINVAL, "the recording cannot come from a terminal");
 	if (S_ISDIR(input.st_mode))
-		return error_set(err, -EISDIR,
-		                 "%s is a folder, which import cannot read: record without --threads "
-		                 "and --kcore",
-		                 path);
+		return error_set(
+			err, -EISDIR,
+			"%s is a folder, which import cannot read: record without --threads "
+			"and --kcore",
+			path);
 	if (recording->path && stat(recording->path, &output) == 0 && S_ISREG(output.st_mode) &&
 	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return error_set(err, -EINVAL, "the profile would replace the recording, %s", path);

@@ -4,7 +4,8 @@
 
 static const struct usage usage = {
 	.synopsis = "SESSION",
-	.description = "Deletes everything that a session has sampled. A running one goes on, from zero.",
+	.description =
+		"Deletes everything that a session has sampled. A running one goes on, from zero.",
 	.examples = "profctl reset s1",
 	.max_operands = 1,
 };

@@ -5,9 +5,10 @@
 #include "client/sampling.h"
 
 static const struct usage usage = {
-	.description = "Starts a session in the running profd, and prints its name once it is sampling.\n"
-		       "It samples the whole machine unless it is given a target, and runs until\n"
-		       "'profctl stop' or the end of --duration.",
+	.description =
+		"Starts a session in the running profd, and prints its name once it is sampling.\n"
+		"It samples the whole machine unless it is given a target, and runs until\n"
+		"'profctl stop' or the end of --duration.",
 	.examples = "profctl start --events cycles,cache-misses\n"
 		    "profctl start --name web --unit nginx.service -F 999 --duration 5m",
 };
