@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "common/profile/excerpt.h"
 #include "common/profile/scanner.h"
-#include "common/profile/selection.h"
 
 struct profile_reader {
 	struct scanner scanner;
@@ -17,7 +17,7 @@ struct profile_reader {
 	bool is_new_segment;
 	bool lacks_chunks;
 
-	struct selection selection;
+	struct excerpt excerpt;
 };
 
 int profile_reader_new(const struct profile_source *source, struct profile_range range,
@@ -28,7 +28,7 @@ int profile_reader_new(const struct profile_source *source, struct profile_range
 		return error_no_memory(err);
 
 	reader->scanner.source = *source;
-	reader->selection.range = range;
+	reader->excerpt.range = range;
 	reader->warnings = warnings;
 	*ret = reader;
 	return 0;
@@ -41,7 +41,7 @@ void profile_reader_free(struct profile_reader *reader)
 	scanner_deinit(&reader->scanner);
 	chunk_decoder_deinit(&reader->decoder);
 	dictionaries_free(reader->dictionaries);
-	selection_deinit(&reader->selection);
+	excerpt_deinit(&reader->excerpt);
 	free(reader);
 }
 
@@ -78,12 +78,12 @@ static int read_chunk(struct profile_reader *reader, const struct chunk *chunk)
 	CLEANUP(chunk_message_free) Profd__PackedRows *rows = NULL;
 
 	int r = read_dictionaries(reader, chunk);
-	if (r < 0 || !profile_range_overlaps(chunk->extent, reader->selection.range))
+	if (r < 0 || !profile_range_overlaps(chunk->extent, reader->excerpt.range))
 		return r;
 
 	rows = chunk_decode_part(&reader->decoder, &profd__packed_rows__descriptor,
 	                         chunk->body + chunk->dictionaries_bytes, chunk->rows_bytes);
-	return rows ? selection_fill(&reader->selection, reader->dictionaries, rows) : -EBADMSG;
+	return rows ? excerpt_fill(&reader->excerpt, reader->dictionaries, rows) : -EBADMSG;
 }
 
 static void warn_of_damage(const struct profile_reader *reader)
@@ -118,11 +118,11 @@ static int read_end(const struct profile_reader *reader, struct error *err)
 
 int profile_reader_next(struct profile_reader *reader, struct profile_batch *ret, struct error *err)
 {
-	struct selection *selection = &reader->selection;
+	struct excerpt *excerpt = &reader->excerpt;
 
 	reader->is_new_segment = false;
-	selection_clear(selection);
-	while (!reader->is_new_segment && profile_range_is_empty(selection->extent)) {
+	excerpt_clear(excerpt);
+	while (!reader->is_new_segment && profile_range_is_empty(excerpt->extent)) {
 		struct chunk chunk;
 
 		int r = scanner_next(&reader->scanner, &chunk, err);
@@ -139,15 +139,15 @@ int profile_reader_next(struct profile_reader *reader, struct profile_batch *ret
 	*ret = (struct profile_batch){
 		.segment = &reader->dictionaries->segment,
 		.is_new_segment = reader->is_new_segment,
-		.extent = selection->extent,
-		.samples = selection->samples.items,
-		.n_samples = selection->samples.n,
-		.calls = selection->calls.items,
-		.n_calls = selection->calls.n,
-		.branches = selection->branches.items,
-		.n_branches = selection->branches.n,
-		.intervals = selection->intervals.items,
-		.n_intervals = selection->intervals.n,
+		.extent = excerpt->extent,
+		.samples = excerpt->samples.items,
+		.n_samples = excerpt->samples.n,
+		.calls = excerpt->calls.items,
+		.n_calls = excerpt->calls.n,
+		.branches = excerpt->branches.items,
+		.n_branches = excerpt->branches.n,
+		.intervals = excerpt->intervals.items,
+		.n_intervals = excerpt->intervals.n,
 	};
 	return 1;
 }

@@ -190,7 +190,7 @@ static void test_merging_more_rows_than_fit_in_memory(void **state)
 	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
 	const struct buffer *input = profile_writer_output(writer);
 
-	for (uint32_t i = 0; i < 260000; i++)
+	for (uint32_t i = 0; i < 400000; i++)
 		synthetic_add(writer, i * NS_PER_MS, i);
 	end_segment(writer, NULL);
 

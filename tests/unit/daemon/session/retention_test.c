@@ -122,7 +122,7 @@ static void test_named_sessions_stop_at_half(void **state)
 	simulation->samples_per_tick = 100;
 	simulation->n_kinds = 5000;
 	simulation_start(simulation);
-	simulation_run(simulation, 10 * MINUTE_NS);
+	simulation_run(simulation, 15 * MINUTE_NS);
 	assert_true(store_size_bytes(simulation->store) > MIB * 7 / 8);
 
 	assert_int_equal(

@@ -6,7 +6,7 @@
 #include "common/profile/dictionaries.h"
 
 /* Set `range`, and zero the rest. */
-struct selection {
+struct excerpt {
 	struct profile_range range;
 	struct profile_range extent;
 	ARRAY(struct profile_sample) samples;
@@ -16,9 +16,9 @@ struct selection {
 	ARRAY(struct profile_tally) tallies;
 };
 
-void selection_deinit(struct selection *selection);
-void selection_clear(struct selection *selection);
+void excerpt_deinit(struct excerpt *excerpt);
+void excerpt_clear(struct excerpt *excerpt);
 
-/* Fills a cleared selection. Fails with -EBADMSG or -ENOMEM, and leaves it clear. */
-int selection_fill(struct selection *selection, const struct dictionaries *dictionaries,
-                   const Profd__PackedRows *rows);
+/* Fills a cleared excerpt. Fails with -EBADMSG or -ENOMEM, and leaves it clear. */
+int excerpt_fill(struct excerpt *excerpt, const struct dictionaries *dictionaries,
+                 const Profd__PackedRows *rows);

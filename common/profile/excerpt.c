@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "common/profile/selection.h"
+#include "common/profile/excerpt.h"
 
 #include "common/cpuset.h"
 #include "common/profile/chunk.h"
@@ -8,30 +8,30 @@
 #define RESERVE_ROWS(array, table) \
 	((table)->n_rows > CHUNK_MAX_ROWS ? -EBADMSG : array_reserve(array, (table)->n_rows))
 
-void selection_deinit(struct selection *selection)
+void excerpt_deinit(struct excerpt *excerpt)
 {
-	array_deinit(&selection->samples);
-	array_deinit(&selection->calls);
-	array_deinit(&selection->branches);
-	array_deinit(&selection->intervals);
-	array_deinit(&selection->tallies);
+	array_deinit(&excerpt->samples);
+	array_deinit(&excerpt->calls);
+	array_deinit(&excerpt->branches);
+	array_deinit(&excerpt->intervals);
+	array_deinit(&excerpt->tallies);
 }
 
-void selection_clear(struct selection *selection)
+void excerpt_clear(struct excerpt *excerpt)
 {
-	selection->extent = PROFILE_NO_TIME;
-	selection->samples.n = 0;
-	selection->calls.n = 0;
-	selection->branches.n = 0;
-	selection->intervals.n = 0;
+	excerpt->extent = PROFILE_NO_TIME;
+	excerpt->samples.n = 0;
+	excerpt->calls.n = 0;
+	excerpt->branches.n = 0;
+	excerpt->intervals.n = 0;
 }
 
 /* Whether a row that cannot be cut is wanted. */
-static bool take_whole(struct selection *selection, struct profile_range row)
+static bool take_whole(struct excerpt *excerpt, struct profile_range row)
 {
-	if (!profile_range_overlaps(row, selection->range))
+	if (!profile_range_overlaps(row, excerpt->range))
 		return false;
-	profile_range_include(&selection->extent, row);
+	profile_range_include(&excerpt->extent, row);
 	return true;
 }
 
@@ -75,11 +75,11 @@ struct sample_columns {
 };
 
 /* Takes `n_rows` from the columns' present blocks. */
-static int fill_block(struct selection *selection, const struct dictionaries *dictionaries,
+static int fill_block(struct excerpt *excerpt, const struct dictionaries *dictionaries,
                       struct sample_columns *columns, size_t n_rows)
 {
 	const struct profile_segment *segment = &dictionaries->segment;
-	struct profile_sample *sample = &selection->samples.items[selection->samples.n];
+	struct profile_sample *sample = &excerpt->samples.items[excerpt->samples.n];
 	const struct packed_column *of = columns->of;
 
 	for (size_t i = 0; i < n_rows; i++) {
@@ -100,16 +100,16 @@ static int fill_block(struct selection *selection, const struct dictionaries *di
 		sample->state = state_of(dictionaries, path, of[STATE].block[i]);
 		sample->is_wait = of[IS_WAIT].block[i] != 0 && sample->span_ns == 0;
 
-		if (sample->is_wait && !profile_wait_cut(sample, selection->range))
+		if (sample->is_wait && !profile_wait_cut(sample, excerpt->range))
 			continue;
-		if (take_whole(selection, profile_sample_range(sample)))
+		if (take_whole(excerpt, profile_sample_range(sample)))
 			sample++;
 	}
-	selection->samples.n = (size_t)(sample - selection->samples.items);
+	excerpt->samples.n = (size_t)(sample - excerpt->samples.items);
 	return 0;
 }
 
-static int fill_samples(struct selection *selection, const struct dictionaries *dictionaries,
+static int fill_samples(struct excerpt *excerpt, const struct dictionaries *dictionaries,
                         const Profd__PackedSamples *table)
 {
 	const ProtobufCBinaryData bytes[N_COLUMNS] = {
@@ -119,33 +119,33 @@ static int fill_samples(struct selection *selection, const struct dictionaries *
 	};
 	struct sample_columns columns = { .time_ns =
 		                                  (uint64_t)dictionaries->header->wall_offset_ns };
-	int r = RESERVE_ROWS(&selection->samples, table);
+	int r = RESERVE_ROWS(&excerpt->samples, table);
 
 	for (size_t i = 0; i < N_COLUMNS; i++)
 		columns.of[i].cursor = cursor_make(bytes[i].data, bytes[i].len);
 	for (size_t row = 0; r == 0 && row < table->n_rows; row += PACKED_COLUMN_BLOCK) {
 		for (size_t i = 0; i < N_COLUMNS; i++)
 			packed_column_next_block(&columns.of[i]);
-		r = fill_block(selection, dictionaries, &columns,
+		r = fill_block(excerpt, dictionaries, &columns,
 		               MIN(table->n_rows - row, PACKED_COLUMN_BLOCK));
 	}
 	return r;
 }
 
-static int fill_calls(struct selection *selection, const struct dictionaries *dictionaries,
+static int fill_calls(struct excerpt *excerpt, const struct dictionaries *dictionaries,
                       const Profd__Calls *table)
 {
 	const struct profile_segment *segment = &dictionaries->segment;
 	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
-	int r = RESERVE_ROWS(&selection->calls, table);
+	int r = RESERVE_ROWS(&excerpt->calls, table);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
 		if (COLUMNS_CELL(table, event, i) >= segment->header.n_events)
 			return -EBADMSG;
 		time_ns += COLUMNS_CELL(table, time_ns, i);
-		if (!take_whole(selection, profile_range_of(time_ns, 0)))
+		if (!take_whole(excerpt, profile_range_of(time_ns, 0)))
 			continue;
-		selection->calls.items[selection->calls.n++] = (struct profile_call){
+		excerpt->calls.items[excerpt->calls.n++] = (struct profile_call){
 			.time_ns = time_ns,
 			.duration_ns = COLUMNS_CELL(table, duration_ns, i),
 			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
@@ -158,20 +158,20 @@ static int fill_calls(struct selection *selection, const struct dictionaries *di
 	return r;
 }
 
-static int fill_branches(struct selection *selection, const struct dictionaries *dictionaries,
+static int fill_branches(struct excerpt *excerpt, const struct dictionaries *dictionaries,
                          const Profd__Branches *table)
 {
 	const struct profile_segment *segment = &dictionaries->segment;
 	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
-	int r = RESERVE_ROWS(&selection->branches, table);
+	int r = RESERVE_ROWS(&excerpt->branches, table);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
 		if (COLUMNS_CELL(table, event, i) >= segment->header.n_events)
 			return -EBADMSG;
 		time_ns += COLUMNS_CELL(table, time_ns, i);
-		if (!take_whole(selection, profile_range_of(time_ns, 0)))
+		if (!take_whole(excerpt, profile_range_of(time_ns, 0)))
 			continue;
-		selection->branches.items[selection->branches.n++] = (struct profile_branch){
+		excerpt->branches.items[excerpt->branches.n++] = (struct profile_branch){
 			.time_ns = time_ns,
 			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
 			.cpu = cpu_of(COLUMNS_CELL(table, cpu_plus_one, i)),
@@ -188,14 +188,14 @@ static int fill_branches(struct selection *selection, const struct dictionaries 
 }
 
 /* Leaves a tally for each interval and event. */
-static int fill_tallies(struct selection *selection, size_t n_intervals, size_t n_events,
+static int fill_tallies(struct excerpt *excerpt, size_t n_intervals, size_t n_events,
                         const Profd__Tallies *table)
 {
 	uint64_t interval = 0;
 
-	if (array_reserve(&selection->tallies, n_intervals * n_events + 1) < 0)
+	if (array_reserve(&excerpt->tallies, n_intervals * n_events + 1) < 0)
 		return -ENOMEM;
-	memset(selection->tallies.items, 0, n_intervals * n_events * sizeof(struct profile_tally));
+	memset(excerpt->tallies.items, 0, n_intervals * n_events * sizeof(struct profile_tally));
 
 	for (size_t i = 0; table && i < table->n_rows; i++) {
 		uint64_t event = COLUMNS_CELL(table, event, i);
@@ -203,7 +203,7 @@ static int fill_tallies(struct selection *selection, size_t n_intervals, size_t 
 		interval += COLUMNS_CELL(table, interval, i);
 		if (i >= CHUNK_MAX_ROWS || interval >= n_intervals || event >= n_events)
 			return -EBADMSG;
-		selection->tallies.items[interval * n_events + event] = (struct profile_tally){
+		excerpt->tallies.items[interval * n_events + event] = (struct profile_tally){
 			.n_idle = COLUMNS_CELL(table, idle, i),
 			.n_lost = COLUMNS_CELL(table, lost, i),
 			.n_throttled = COLUMNS_CELL(table, throttled, i),
@@ -214,30 +214,30 @@ static int fill_tallies(struct selection *selection, size_t n_intervals, size_t 
 	return 0;
 }
 
-static bool take_interval(struct selection *selection, struct profile_interval *interval,
+static bool take_interval(struct excerpt *excerpt, struct profile_interval *interval,
                           struct profile_tally *tallies, size_t n_events)
 {
 	if (interval->merged_span_ns > 0)
-		return take_whole(selection, profile_range_of(interval->merged_time_ns,
-		                                              interval->merged_span_ns));
+		return take_whole(excerpt, profile_range_of(interval->merged_time_ns,
+		                                            interval->merged_span_ns));
 
 	interval->merged_time_ns = 0;
-	return profile_interval_cut(interval, n_events, selection->range, tallies) &&
-	       take_whole(selection, profile_interval_range(interval));
+	return profile_interval_cut(interval, n_events, excerpt->range, tallies) &&
+	       take_whole(excerpt, profile_interval_range(interval));
 }
 
-static int fill_intervals(struct selection *selection, const struct dictionaries *dictionaries,
+static int fill_intervals(struct excerpt *excerpt, const struct dictionaries *dictionaries,
                           const Profd__Intervals *table, const Profd__Tallies *tally_table)
 {
 	size_t n_events = dictionaries->segment.header.n_events;
 	uint64_t start_ns = (uint64_t)dictionaries->header->wall_offset_ns, merged_ns = start_ns;
 
-	int r = RESERVE_ROWS(&selection->intervals, table);
+	int r = RESERVE_ROWS(&excerpt->intervals, table);
 	if (r == 0)
-		r = fill_tallies(selection, table->n_rows, n_events, tally_table);
+		r = fill_tallies(excerpt, table->n_rows, n_events, tally_table);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
-		struct profile_tally *tallies = &selection->tallies.items[i * n_events];
+		struct profile_tally *tallies = &excerpt->tallies.items[i * n_events];
 
 		start_ns += COLUMNS_CELL(table, start_ns, i);
 		merged_ns += COLUMNS_CELL(table, merged_time_ns, i);
@@ -251,26 +251,26 @@ static int fill_intervals(struct selection *selection, const struct dictionaries
 		};
 		if (interval.end_ns < interval.start_ns)
 			return -EBADMSG;
-		if (take_interval(selection, &interval, tallies, n_events))
-			selection->intervals.items[selection->intervals.n++] = interval;
+		if (take_interval(excerpt, &interval, tallies, n_events))
+			excerpt->intervals.items[excerpt->intervals.n++] = interval;
 	}
 	return r;
 }
 
-int selection_fill(struct selection *selection, const struct dictionaries *dictionaries,
-                   const Profd__PackedRows *rows)
+int excerpt_fill(struct excerpt *excerpt, const struct dictionaries *dictionaries,
+                 const Profd__PackedRows *rows)
 {
 	int r = 0;
 
 	if (rows->samples)
-		r = fill_samples(selection, dictionaries, rows->samples);
+		r = fill_samples(excerpt, dictionaries, rows->samples);
 	if (r == 0 && rows->calls)
-		r = fill_calls(selection, dictionaries, rows->calls);
+		r = fill_calls(excerpt, dictionaries, rows->calls);
 	if (r == 0 && rows->branches)
-		r = fill_branches(selection, dictionaries, rows->branches);
+		r = fill_branches(excerpt, dictionaries, rows->branches);
 	if (r == 0 && rows->intervals)
-		r = fill_intervals(selection, dictionaries, rows->intervals, rows->tallies);
+		r = fill_intervals(excerpt, dictionaries, rows->intervals, rows->tallies);
 	if (r < 0)
-		selection_clear(selection);
+		excerpt_clear(excerpt);
 	return r;
 }
