@@ -67,6 +67,24 @@ void *array_grow(void *items, size_t item_size, size_t n, size_t *capacity);
 	((array)->n > 1 ? qsort((array)->items, (array)->n, sizeof(*(array)->items), compare) \
 	                : (void)0)
 
+/*
+ * Bisects an array whose items meet a condition up to some point, and counts those that do.
+ * `condition` sees the pointer `item`.
+ */
+#define array_count_while(array, item, condition) \
+	({ \
+		size_t low_ = 0, high_ = (array)->n; \
+		while (low_ < high_) { \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			const __typeof__(*(array)->items) *(item) = &(array)->items[middle_]; \
+			if (condition) \
+				low_ = middle_ + 1; \
+			else \
+				high_ = middle_; \
+		} \
+		low_; \
+	})
+
 #define array_deinit(array) (free((array)->items), (void)memset(array, 0, sizeof(*(array))))
 
 struct buffer {

@@ -15,6 +15,7 @@
 #include "daemon/control/event_methods.h"
 #include "daemon/control/methods.h"
 #include "daemon/sampler/events/syntax.h"
+#include "daemon/session/resume.h"
 
 #define EXIT_USAGE 2
 
@@ -162,7 +163,7 @@ static int serve(const struct config *config, int private_fd, struct error *err)
 		r = methods_new(server, sessions, &methods, err);
 	if (r >= 0)
 		r = private_fd < 0
-		            ? sessions_resume(sessions, err)
+		            ? resume_sessions(sessions, err)
 		            : open_private(server, private_fd, sessions, &event_methods, err);
 	if (r < 0)
 		return r;

@@ -55,6 +55,7 @@ daemon_sources = files(
   'session/import.c',
   'session/pipeline.c',
   'session/recorder.c',
+  'session/resume.c',
   'session/retention.c',
   'session/run.c',
   'session/scribe.c',

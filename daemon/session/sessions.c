@@ -23,7 +23,7 @@ static bool is_default(const struct session *session)
 	return strcmp(session->name, STORE_DEFAULT_SESSION) == 0;
 }
 
-static void save(struct sessions *sessions, const struct session *session)
+void sessions_save(struct sessions *sessions, const struct session *session)
 {
 	CLEANUP_JSON json_object *record = session_describe(session, sessions->store);
 	struct error err;
@@ -41,7 +41,7 @@ static void finish(struct sessions *sessions, struct session *session)
 	json_object_put(session->record);
 	session->record = session_describe(session, sessions->store);
 	run_free(TAKE_PTR(session->run));
-	save(sessions, session);
+	sessions_save(sessions, session);
 	(void)malloc_trim(0);
 }
 
@@ -184,9 +184,8 @@ void sessions_free(struct sessions *sessions)
 	free(sessions);
 }
 
-/* Gives a session that has no run one. */
-static int launch(struct sessions *sessions, struct session *session, struct run_options *options,
-                  struct warnings *warnings, struct error *err)
+int sessions_launch(struct sessions *sessions, struct session *session, struct run_options *options,
+                    struct warnings *warnings, struct error *err)
 {
 	const struct pipeline_handlers handlers = { on_drained, on_progressed, sessions };
 	uint32_t marks = 0, n_running = 0;
@@ -225,6 +224,7 @@ static int launch(struct sessions *sessions, struct session *session, struct run
 		duration_ms ? clock_now() + (duration_ms - passed_ms) * NS_PER_MS : 0;
 	session->stopped_ms = 0;
 	free(TAKE_PTR(session->stop_reason));
+	set_timer(sessions);
 	return 0;
 }
 
@@ -305,90 +305,15 @@ int sessions_start(struct sessions *sessions, const struct sessions_request *req
 	if (r < 0)
 		return r;
 	session = session ? session : fresh;
-	r = launch(sessions, session, &options, warnings, err);
+	r = sessions_launch(sessions, session, &options, warnings, err);
 	if (r < 0)
 		return r;
 
 	if (fresh)
 		sessions->all.items[sessions->all.n++] = TAKE_PTR(fresh);
-	save(sessions, session);
+	sessions_save(sessions, session);
 	set_timer(sessions);
 	*ret = session;
-	return 0;
-}
-
-static void log_warnings(const char *name, const struct warnings *warnings)
-{
-	ARRAY_FOREACH(text, warnings)
-		log_warning("%s: %s", name, *text);
-}
-
-static void resume(struct sessions *sessions, struct session *session)
-{
-	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
-	struct run_options options = {
-		.sampling = json_get(session->record, "sampling"),
-		.origin = { .resumed_wall_ns = MAX(session->started_ms * NS_PER_MS, 1) },
-	};
-	struct error err;
-
-	if (launch(sessions, session, &options, &warnings, &err) < 0) {
-		log_warning("the session %s does not resume: %s", session->name, err.message);
-		session_mark_stopped(session, err.message);
-	}
-	log_warnings(session->name, &warnings);
-	save(sessions, session);
-}
-
-static int load(struct sessions *sessions, struct error *err)
-{
-	CLEANUP(catalog_sessions_deinit) struct catalog_sessions saved = { 0 };
-
-	int r = store_list(sessions->store, &saved, err);
-	if (r < 0)
-		return r;
-	if (array_reserve(&sessions->all, saved.n) < 0)
-		return error_no_memory(err);
-
-	ARRAY_FOREACH(entry, &saved) {
-		struct session *session =
-			session_new(entry->name, entry->is_named, entry->started_ms);
-		const char *reason = json_get_text(entry->record, "stop_reason");
-
-		if (!session)
-			return error_no_memory(err);
-		session->record = json_object_get(entry->record);
-		session->stopped_ms = entry->is_running ? 0 : MAX(entry->stopped_ms, 1);
-		session->stop_reason = *reason ? strdup(reason) : NULL;
-		sessions->all.items[sessions->all.n++] = session;
-	}
-	return 0;
-}
-
-int sessions_resume(struct sessions *sessions, struct error *err)
-{
-	const struct config_session *config = &sessions->config->default_session;
-	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
-	CLEANUP_JSON json_object *sampling = settings_from_config(config);
-	const struct sessions_request request = { .name = STORE_DEFAULT_SESSION,
-		                                  .sampling = sampling };
-	struct session *started;
-
-	int r = sampling ? load(sessions, err) : error_no_memory(err);
-	if (r < 0)
-		return r;
-	r = sessions_start(sessions, &request, &warnings, &started, err);
-	if (r < 0)
-		return error_wrap(err, r, "%s",
-		                  config->events_origin ? config->events_origin
-		                                        : "the default session");
-	log_warnings(STORE_DEFAULT_SESSION, &warnings);
-
-	ARRAY_FOREACH(session, &sessions->all) {
-		if (!(*session)->run && (*session)->stopped_ms == 0)
-			resume(sessions, *session);
-	}
-	set_timer(sessions);
 	return 0;
 }
 
@@ -414,7 +339,7 @@ int sessions_reset(struct sessions *sessions, struct session *session, struct er
 		run_reset(session->run);
 	else
 		session_clear_counts(session);
-	save(sessions, session);
+	sessions_save(sessions, session);
 	return 0;
 }
 

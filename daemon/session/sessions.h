@@ -36,9 +36,6 @@ int sessions_new(sd_event *loop, const struct config *config, struct store *stor
 void sessions_free(struct sessions *sessions);
 DEFINE_CLEANUP(struct sessions *, sessions_free);
 
-/* Starts `default`, and the sessions that were running when profd last was. */
-int sessions_resume(struct sessions *sessions, struct error *err);
-
 struct sessions_request {
 	const char *name; /* NULL to have one chosen */
 	json_object *sampling;
@@ -48,6 +45,13 @@ struct sessions_request {
 
 int sessions_start(struct sessions *sessions, const struct sessions_request *request,
                    struct warnings *warnings, struct session **ret, struct error *err);
+
+/* Gives a session that has no run one. Of the options it takes `sampling`, `origin` and `fd`. */
+int sessions_launch(struct sessions *sessions, struct session *session, struct run_options *options,
+                    struct warnings *warnings, struct error *err);
+
+/* Writes the session's record to the store, if there is one. */
+void sessions_save(struct sessions *sessions, const struct session *session);
 
 int sessions_find(const struct sessions *sessions, const char *name, struct session **ret,
                   struct error *err);

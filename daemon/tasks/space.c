@@ -73,17 +73,7 @@ static struct space *space_copy(const struct space *space)
 /* The index of the first mapping that ends after the address. */
 static size_t first_ending_after(const struct space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.n;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(&space->mappings, mapping, mapping->end <= address);
 }
 
 static bool are_one_heap(const struct mapping *a, const struct mapping *b)

@@ -212,17 +212,9 @@ bool kallsyms_read_modules(struct kallsyms *kallsyms, const char *path)
 
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
 {
-	size_t low = 0, high = kallsyms->symbols.n;
+	size_t n = array_count_while(&kallsyms->symbols, symbol, symbol->start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (kallsyms->symbols.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &kallsyms->symbols.items[low - 1] : NULL;
+	return n > 0 ? &kallsyms->symbols.items[n - 1] : NULL;
 }
 
 const struct kernel_module *kallsyms_find_module(const struct kallsyms *kallsyms, uint64_t address)

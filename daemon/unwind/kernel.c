@@ -111,17 +111,7 @@ void kernel_deinit(struct kernel *kernel)
 /* The number of programs that start at or before the address. */
 static size_t count_programs_up_to(const struct kernel *kernel, uint64_t address)
 {
-	size_t low = 0, high = kernel->programs.n;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (kernel->programs.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(&kernel->programs, program, program->start <= address);
 }
 
 static void track_program(struct kernel *kernel, const struct record *record)

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/session/resume.h"
+
+#include "common/log.h"
+
+static void log_warnings(const char *name, const struct warnings *warnings)
+{
+	ARRAY_FOREACH(text, warnings)
+		log_warning("%s: %s", name, *text);
+}
+
+static void resume(struct sessions *sessions, struct session *session)
+{
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	struct run_options options = {
+		.sampling = json_get(session->record, "sampling"),
+		.origin = { .resumed_wall_ns = MAX(session->started_ms * NS_PER_MS, 1) },
+	};
+	struct error err;
+
+	if (sessions_launch(sessions, session, &options, &warnings, &err) < 0) {
+		log_warning("the session %s does not resume: %s", session->name, err.message);
+		session_mark_stopped(session, err.message);
+	}
+	log_warnings(session->name, &warnings);
+	sessions_save(sessions, session);
+}
+
+static int load(struct sessions *sessions, struct error *err)
+{
+	CLEANUP(catalog_sessions_deinit) struct catalog_sessions saved = { 0 };
+
+	int r = store_list(sessions->store, &saved, err);
+	if (r < 0)
+		return r;
+	if (array_reserve(&sessions->all, saved.n) < 0)
+		return error_no_memory(err);
+
+	ARRAY_FOREACH(entry, &saved) {
+		struct session *session =
+			session_new(entry->name, entry->is_named, entry->started_ms);
+		const char *reason = json_get_text(entry->record, "stop_reason");
+
+		if (!session)
+			return error_no_memory(err);
+		session->record = json_object_get(entry->record);
+		session->stopped_ms = entry->is_running ? 0 : MAX(entry->stopped_ms, 1);
+		session->stop_reason = *reason ? strdup(reason) : NULL;
+		sessions->all.items[sessions->all.n++] = session;
+	}
+	return 0;
+}
+
+int resume_sessions(struct sessions *sessions, struct error *err)
+{
+	const struct config_session *config = &sessions->config->default_session;
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	CLEANUP_JSON json_object *sampling = settings_from_config(config);
+	const struct sessions_request request = { .name = STORE_DEFAULT_SESSION,
+		                                  .sampling = sampling };
+	struct session *started;
+
+	int r = sampling ? load(sessions, err) : error_no_memory(err);
+	if (r < 0)
+		return r;
+	r = sessions_start(sessions, &request, &warnings, &started, err);
+	if (r < 0)
+		return error_wrap(err, r, "%s",
+		                  config->events_origin ? config->events_origin
+		                                        : "the default session");
+	log_warnings(STORE_DEFAULT_SESSION, &warnings);
+
+	ARRAY_FOREACH(session, &sessions->all) {
+		if (!(*session)->run && (*session)->stopped_ms == 0)
+			resume(sessions, *session);
+	}
+	return 0;
+}
