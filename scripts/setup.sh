@@ -16,7 +16,7 @@ BENCH_PACKAGES=(
 	chromium chromium-driver fonts-dejavu-core python3-selenium
 )
 SYSTEM_PACKAGES=(
-	"${BENCH_PACKAGES[@]}" python3-pytest
+	"${BENCH_PACKAGES[@]}" python3-pytest python3-pytest-xdist
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
 	iproute2 libfuse3-dev mount systemd util-linux
@@ -29,6 +29,8 @@ if [[ $(uname -m) == x86_64 ]]; then
 	# Not gcc-multilib, which conflicts with the cross compiler.
 	SYSTEM_PACKAGES+=(gcc-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-arm64-cross libc6-dev-i386)
 fi
+
+PROGRAMS=(profd profctl profd-finder profd-merger profd-resolver)
 
 export PROFD_TOOL_CACHE=${PROFD_TOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/profd}
 
@@ -101,5 +103,5 @@ configure() {
 # Builds, in ./build, also the programs that only tests and benchmarks use.
 build_with_tools() {
 	find tests -name '*_tool.c' -print0 | xargs -0 basename -zs .c |
-		xargs -0 ninja -C build --quiet all
+		xargs -0 ninja -C build --quiet "${PROGRAMS[@]}"
 }

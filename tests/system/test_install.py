@@ -13,7 +13,8 @@ BUILD_TIMEOUT = 900
 
 
 def build_and_install(work, source, prefix):
-    script = f"""meson setup {source}/build {source} --prefix {prefix} -Dbuildtype=plain
+    options = f"--prefix {prefix} -Dbuildtype=plain -Dtests=disabled"
+    script = f"""meson setup {source}/build {source} {options}
         meson install -C {source}/build"""
     process = work.spawn("bash", "-euc", script)
     output, _ = process.communicate(timeout=BUILD_TIMEOUT)
