@@ -30,8 +30,6 @@ if [[ $(uname -m) == x86_64 ]]; then
 	SYSTEM_PACKAGES+=(gcc-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-arm64-cross libc6-dev-i386)
 fi
 
-PROGRAMS=(profd profctl profd-finder profd-merger profd-resolver)
-
 export PROFD_TOOL_CACHE=${PROFD_TOOL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/profd}
 
 say() {
@@ -103,5 +101,5 @@ configure() {
 # Builds, in ./build, also the programs that only tests and benchmarks use.
 build_with_tools() {
 	find tests -name '*_tool.c' -print0 | xargs -0 basename -zs .c |
-		xargs -0 ninja -C build --quiet "${PROGRAMS[@]}"
+		xargs -0 ninja -C build --quiet all
 }
