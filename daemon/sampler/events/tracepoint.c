@@ -8,7 +8,7 @@
 #include "common/io.h"
 #include "common/parse.h"
 
-#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY)
 
 /* A mount that is attached nowhere: nobody else sees it, and it goes with its last descriptor. */
 static int open_private_tracefs(void)
@@ -21,7 +21,7 @@ static int open_private_tracefs(void)
 	if (mount_fd < 0)
 		return error_last();
 
-	int fd = openat(mount_fd, "events", FOLDER_FLAGS);
+	int fd = openat(mount_fd, "events", FOLDER_FLAGS | O_CLOEXEC);
 	return fd < 0 ? error_last() : fd;
 }
 
@@ -30,7 +30,7 @@ int tracepoint_load(struct machine *machine)
 	if (machine->tracefs_fd >= 0)
 		return 0;
 
-	int fd = openat(machine->root_fd, "sys/kernel/tracing/events", FOLDER_FLAGS);
+	int fd = openat(machine->root_fd, "sys/kernel/tracing/events", FOLDER_FLAGS | O_CLOEXEC);
 	if (fd < 0)
 		fd = errno == ENOENT && machine->is_real ? open_private_tracefs() : error_last();
 	if (fd < 0)
