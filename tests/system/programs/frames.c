@@ -188,11 +188,11 @@ FRAME void clocks(long ms)
 
 FRAME void system_calls(long ms)
 {
-	static char bytes[1 << 16];
+	static char bytes[1 << 20];
 	FILE *zeros = fopen("/dev/zero", "r");
 
 	FOR_CPU_MS(ms)
-		for (int i = 0; i < 100; i++)
+		for (int i = 0; i < 10; i++)
 			CHECK(read(fileno(zeros), bytes, sizeof(bytes)) > 0);
 }
 
