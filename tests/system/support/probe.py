@@ -29,7 +29,8 @@ class Probe:
         self.is_default = is_default
         self.comm = work.path.name
         self.program = work / self.comm
-        self.ms = 700 if is_default else 150
+        # Longer than from one drain to the next, or a file may rightly be gone when profd looks.
+        self.ms = 700 if is_default else 450
         self.session = "default"
 
     def build(self, source: str, *flags: Any, **options: Any) -> Path:
