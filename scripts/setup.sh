@@ -16,7 +16,7 @@ BENCH_PACKAGES=(
 	chromium chromium-driver fonts-dejavu-core python3-selenium
 )
 SYSTEM_PACKAGES=(
-	"${BENCH_PACKAGES[@]}" python3-pytest python3-pytest-xdist
+	"${BENCH_PACKAGES[@]}" python3-pytest
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
 	iproute2 libfuse3-dev mount systemd util-linux

@@ -95,7 +95,6 @@ def test_plt_stubs(probe, build):
         need_program(f"ld.{build}")
     library = probe.library("libplugin.so", *(BITS_32 if build == "32-bit" else ()))
     probe.build("stubs.c", library, *STUBS[build])
-    probe.ms = 400
     stacks = probe.run()
     # mold writes symbols of its own for the stubs.
     stacks.expect(MAIN + r";caller(;nothing|;nothing[@$]plt)?$", 96)

@@ -65,7 +65,6 @@ def test_a_larger_depth_limit_finishes_the_recursion(probe):
 def test_prologues_and_epilogues(probe, bits, cc, flag):
     need_program(cc)
     probe.build("frames.c", flag, *bits, cc=cc)
-    probe.ms = 400
     stacks = probe.run("prologues").matching(r";(saves_registers|realigns_briefly|tiny)$")
     stacks.expect(MAIN + r";prologues;(saves_registers|realigns_briefly)(;tiny)?$", 99.5)
 
