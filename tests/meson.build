@@ -50,6 +50,6 @@ test_tools = files(
   'bench/large_host_tool.c',
   'bench/many_stacks_tool.c',
   'golden/golden_tool.c',
-  'system/walk_tool.c',
   'system/support/profile_tool.c',
+  'system/walk_tool.c',
 )
