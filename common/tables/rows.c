@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "common/array.h"
+
 /* Making room takes a pass over the table, so it frees this fraction at once. */
 #define ROOM_DIVISOR 8
 
@@ -95,19 +97,23 @@ void rows_publish(struct rows *rows, uint32_t first_second)
 	rows->first_second = first_second;
 }
 
-/* The row has nothing in the window, and nothing that waits to be published. */
+static size_t count_events(const struct rows *rows)
+{
+	return rows->region->sections[LAYOUT_EVENTS].n_rows;
+}
+
+/* The row has nothing that waits to be published. */
 static void expire_row(struct rows *rows, enum layout_section_id id, uint32_t row)
 {
 	const struct layout_section *section = &rows->region->sections[id];
 	const struct layout_counts *counts = region_counts(rows->region, id, row);
 	struct layout_counts *other = region_counts(rows->region, id, LAYOUT_OTHER_ROW);
-	size_t n_events = (section->row_bytes - section->counts_offset) / sizeof(*counts);
 
-	for (size_t i = 0; i < n_events; i++) {
-		struct layout_count *sum = &other[i].spans[LAYOUT_SINCE_START];
-
-		sum->n_samples += counts[i].spans[LAYOUT_SINCE_START].n_samples;
-		sum->value += counts[i].spans[LAYOUT_SINCE_START].value;
+	for (size_t i = 0; i < count_events(rows); i++) {
+		for (enum layout_span span = 0; span < LAYOUT_N_SPANS; span++) {
+			other[i].spans[span].n_samples += counts[i].spans[span].n_samples;
+			other[i].spans[span].value += counts[i].spans[span].value;
+		}
 	}
 	memset(region_row(rows->region, id, row), 0, section->row_bytes);
 
@@ -119,7 +125,7 @@ static void expire_row(struct rows *rows, enum layout_section_id id, uint32_t ro
 	rows->has_unused_strings |= string_members[id].n > 0;
 }
 
-static void expire_orphans(struct rows *rows, const struct link *link)
+static void expire_children(struct rows *rows, const struct link *link)
 {
 	const struct rows_table *children = &rows->tables[link->child];
 	const struct rows_table *parents = &rows->tables[link->parent];
@@ -131,6 +137,13 @@ static void expire_orphans(struct rows *rows, const struct link *link)
 		if (parents->slots[parent].last_second == ROWS_FREE)
 			expire_row(rows, link->child, row);
 	}
+}
+
+static void expire_orphans(struct rows *rows, enum layout_section_id parent)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		if (links[i].parent == parent)
+			expire_children(rows, &links[i]);
 }
 
 static uint32_t count_idle_since(const struct rows_table *table, uint32_t second)
@@ -150,9 +163,7 @@ static void expire_idle_since(struct rows *rows, enum layout_section_id id, uint
 	for (uint32_t row = 1; row < table->n_rows; row++)
 		if (table->slots[row].last_second < second)
 			expire_row(rows, id, row);
-	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
-		if (links[i].parent == id)
-			expire_orphans(rows, &links[i]);
+	expire_orphans(rows, id);
 	region_end_change(rows->region);
 }
 
@@ -229,7 +240,8 @@ static bool make_heap_room(struct rows *rows, enum layout_section_id id, uint32_
 		                                          LAYOUT_DSOS, LAYOUT_SERVICES };
 	const struct heap *heap = &rows->heap;
 	/* However long the names of functions are, they leave room for the other tables. */
-	uint32_t limit = heap->capacity - (id == LAYOUT_FUNCTIONS ? heap->capacity / 4 : 0);
+	uint32_t room = heap->capacity - heap->pinned_size;
+	uint32_t limit = heap->capacity - (id == LAYOUT_FUNCTIONS ? room / 4 : 0);
 
 	if (cost == 0 || heap->size + cost <= limit)
 		return true;
@@ -238,7 +250,7 @@ static bool make_heap_room(struct rows *rows, enum layout_section_id id, uint32_
 
 	compact_heap(rows);
 	for (size_t i = 0; i < ARRAY_SIZE(victims); i++) {
-		if (heap->size + cost + limit / ROOM_DIVISOR <= limit)
+		if (heap->size + cost + room / ROOM_DIVISOR <= limit)
 			return true;
 		expire_idle_since(rows, victims[i], rows->first_second);
 		compact_heap(rows);
@@ -247,18 +259,97 @@ static bool make_heap_room(struct rows *rows, enum layout_section_id id, uint32_
 	return heap->size + cost <= limit;
 }
 
+struct claim {
+	uint64_t n_samples; /* in the window */
+	uint32_t last_second;
+	uint32_t row;
+};
+
+static int compare_weakest_first(const void *a, const void *b)
+{
+	const struct claim *left = a, *right = b;
+
+	return COMPARE(left->n_samples, right->n_samples)
+	               ?: COMPARE(left->last_second, right->last_second);
+}
+
+static void expire_weakest(struct rows *rows, enum layout_section_id id)
+{
+	const struct rows_table *table = &rows->tables[id];
+	CLEANUP_ARRAY ARRAY(struct claim) claims = { 0 };
+
+	for (uint32_t row = 1; row < table->n_rows; row++) {
+		const struct layout_counts *counts = region_counts(rows->region, id, row);
+		struct claim claim = { .last_second = table->slots[row].last_second, .row = row };
+
+		for (size_t i = 0; i < count_events(rows); i++)
+			claim.n_samples += counts[i].spans[LAYOUT_WINDOW].n_samples;
+		if (claim.last_second != ROWS_FREE && array_push(&claims, claim) < 0)
+			return;
+	}
+	array_sort(&claims, compare_weakest_first);
+
+	region_begin_change(rows->region);
+	for (size_t i = 0; i < claims.n / ROOM_DIVISOR; i++)
+		expire_row(rows, id, claims.items[i].row);
+	expire_orphans(rows, id);
+	region_end_change(rows->region);
+}
+
+static enum layout_section_id find_wordiest(const struct rows *rows)
+{
+	uint64_t bytes[LAYOUT_N_TABLES] = { 0 };
+	enum layout_section_id wordiest = LAYOUT_FUNCTIONS;
+
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		for (uint32_t row = 1; row < rows->tables[id].n_rows; row++) {
+			const uint32_t *strings =
+				member_at(rows, id, row, string_members[id].offset);
+
+			for (size_t i = 0; i < string_members[id].n; i++)
+				bytes[id] += strlen(rows->heap.bytes + strings[i]);
+		}
+		if (bytes[id] > bytes[wordiest])
+			wordiest = id;
+	}
+	return wordiest;
+}
+
+bool rows_relieve(struct rows *rows)
+{
+	bool was_crowded = false;
+
+	if (rows->is_heap_crowded)
+		rows->tables[find_wordiest(rows)].is_crowded = true;
+	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++) {
+		struct rows_table *table = &rows->tables[id];
+
+		if (table->is_crowded)
+			expire_weakest(rows, id);
+		was_crowded |= table->is_crowded;
+		table->is_crowded = false;
+		table->has_no_heap_room &= !rows->is_heap_crowded;
+	}
+	rows->is_heap_crowded = false;
+	return was_crowded;
+}
+
 uint32_t rows_add(struct rows *rows, enum layout_section_id id, uint64_t key, uint32_t second,
                   const char *const *strings)
 {
 	struct rows_table *table = &rows->tables[id];
 	uint32_t cost = 0;
 
-	if (!make_table_room(rows, id))
+	if (!make_table_room(rows, id)) {
+		table->is_crowded = true;
 		return LAYOUT_OTHER_ROW;
+	}
 	for (size_t i = 0; i < string_members[id].n; i++)
 		cost += heap_cost(strings[i]);
-	if (!make_heap_room(rows, id, cost))
+	if (!make_heap_room(rows, id, cost)) {
+		rows->is_heap_crowded = true;
 		return LAYOUT_OTHER_ROW;
+	}
 
 	uint32_t row = table->first_free != 0 ? table->first_free : table->n_rows;
 	if (idmap_put(&table->by_key, key, row) < 0)

@@ -6,7 +6,9 @@
  *
  * A new row is filled in while readers still take it for free, and shown at the next publication.
  * When a table or the heap is full, rows that the window has left behind expire, the longest idle
- * first, and their counts move to [other]. A row with samples in the window never expires.
+ * first, and their counts move to [other]. If none is that idle, a new key goes without a row until
+ * the next publication, after which the rows with the fewest samples in the window give way. So
+ * rows go to whoever uses the machine most, and a flood of small processes cannot keep them all.
  */
 
 #include <stdbool.h>
@@ -31,6 +33,7 @@ struct rows_table {
 	uint32_t first_new;
 	bool has_no_idle_row; /* these two spare a vain search until the window moves */
 	bool has_no_heap_room;
+	bool is_crowded; /* a key was refused */
 };
 
 struct rows {
@@ -38,6 +41,7 @@ struct rows {
 	struct rows_table tables[LAYOUT_N_TABLES];
 	struct heap heap;
 	bool has_unused_strings;
+	bool is_heap_crowded;
 	uint32_t first_second; /* of the window */
 	uint64_t last_serial;
 };
@@ -49,6 +53,12 @@ void rows_deinit(struct rows *rows);
 /* These two are called within a change of the region. */
 void rows_clear(struct rows *rows);
 void rows_publish(struct rows *rows, uint32_t first_second);
+
+/*
+ * Makes room where keys were refused, and returns whether it freed rows that the window's logs may
+ * name. Called outside a change, while nothing waits to be published.
+ */
+bool rows_relieve(struct rows *rows);
 
 /* Returns LAYOUT_OTHER_ROW if the key has no row. A row that it finds is in use until `second`. */
 static inline uint32_t rows_find(struct rows *rows, enum layout_section_id id, uint64_t key,

@@ -123,6 +123,28 @@ static void retire(struct window *window, struct window_log *log)
 	log->n_published = 0;
 }
 
+static void forward(struct window_entry *entry, const struct region *region)
+{
+	uint64_t offset = entry->place * WORD_BYTES;
+	enum layout_section_id id = LAYOUT_N_TABLES - 1;
+
+	while (region->sections[id].offset > offset)
+		id--;
+
+	const struct layout_section *section = &region->sections[id];
+	uint32_t row = (uint32_t)((offset - section->offset) / section->row_bytes);
+	const uint64_t *serial = region_row(region, id, row);
+	if (*serial == 0)
+		entry->place -= row * (uint32_t)(section->row_bytes / WORD_BYTES);
+}
+
+void window_forward(struct window *window, const struct region *region)
+{
+	for (struct window_log *log = window->logs; log < window->logs + WINDOW_N_LOGS; log++)
+		ARRAY_FOREACH(entry, log)
+			forward(entry, region);
+}
+
 void window_publish(struct window *window, uint32_t second)
 {
 	for (struct window_log *log = window->logs; log < window->logs + WINDOW_N_LOGS; log++) {

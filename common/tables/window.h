@@ -54,5 +54,8 @@ struct window_log *window_prepare(struct window *window, uint32_t second, size_t
 void window_add(struct window *window, struct window_log *log, const struct layout_counts *counts,
                 struct layout_count amount);
 
+/* Rows were freed, and their counts moved to [other]. This makes their entries follow. */
+void window_forward(struct window *window, const struct region *region);
+
 /* Within a change of the region. `second` never falls. */
 void window_publish(struct window *window, uint32_t second);

@@ -2,6 +2,7 @@
 #include "common/tables/writer.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/cpuset.h"
@@ -11,6 +12,11 @@
 /* The largest limit, which keeps the place of every count within 32 bits. */
 #define MAX_ROWS (1U << 20)
 #define MAX_STRING_BYTES (1U << 30)
+
+/* Labels have a place of their own at the heap's start, so that they can always be replaced. */
+#define LABELS_OFFSET 1
+#define LABELS_BYTES \
+	(TABLES_MAX_LABELS * (TABLES_MAX_LABEL_NAME_BYTES + TABLES_MAX_LABEL_VALUE_BYTES + 2))
 
 struct tables_writer {
 	struct region region;
@@ -65,6 +71,8 @@ void tables_writer_publish(struct tables_writer *writer, uint64_t now_ns, uint64
 	region_begin_change(&writer->region);
 	publish(writer, now_ns);
 	region_end_change(&writer->region);
+	if (rows_relieve(&writer->rows))
+		window_forward(&writer->window, &writer->region);
 }
 
 static void start_over(struct tables_writer *writer, uint64_t now_ns, uint64_t now_wall_ns)
@@ -86,12 +94,43 @@ void tables_writer_reset(struct tables_writer *writer, uint64_t now_ns, uint64_t
 	region_end_change(&writer->region);
 }
 
+static uint32_t put_label_text(char *heap, uint32_t *end, const char *text, size_t max_bytes)
+{
+	uint32_t offset = *end, length = (uint32_t)strnlen(text, max_bytes);
+
+	memcpy(heap + offset, text, length);
+	heap[offset + length] = '\0';
+	*end += length + 1;
+	return offset;
+}
+
+void tables_writer_set_labels(struct tables_writer *writer, const struct profile_label *labels,
+                              size_t n_labels)
+{
+	struct region *region = &writer->region;
+	char *heap = writer->rows.heap.bytes;
+	uint32_t end = LABELS_OFFSET, n_rows = (uint32_t)MIN(n_labels, TABLES_MAX_LABELS);
+
+	region_begin_change(region);
+	for (uint32_t i = 0; i < n_rows; i++) {
+		struct layout_label *row = region_row(region, LAYOUT_LABELS, i);
+
+		row->name = put_label_text(heap, &end, labels[i].name, TABLES_MAX_LABEL_NAME_BYTES);
+		row->value =
+			put_label_text(heap, &end, labels[i].value, TABLES_MAX_LABEL_VALUE_BYTES);
+	}
+	region->sections[LAYOUT_LABELS].n_rows = n_rows;
+	region_end_change(region);
+}
+
 static void describe_session(struct tables_writer *writer, const struct tables_settings *settings)
 {
 	struct region *region = &writer->region;
 	struct heap *heap = &writer->rows.heap;
 	const struct profile_host *host = settings->host;
 
+	heap->size = LABELS_OFFSET + LABELS_BYTES;
+	tables_writer_set_labels(writer, host->labels, host->n_labels);
 	region->header->session = heap_add(heap, settings->session);
 	region->header->host_name = heap_add(heap, host->name);
 	region->header->machine_id = heap_add(heap, host->machine_id);
@@ -113,14 +152,7 @@ static void describe_session(struct tables_writer *writer, const struct tables_s
 		row->period = event->period;
 		row->frequency_hz = event->frequency_hz;
 	}
-	for (uint32_t i = 0; i < host->n_labels; i++) {
-		struct layout_label *row = region_row(region, LAYOUT_LABELS, i);
-
-		row->name = heap_add(heap, host->labels[i].name);
-		row->value = heap_add(heap, host->labels[i].value);
-	}
 	region->sections[LAYOUT_EVENTS].n_rows = writer->n_events;
-	region->sections[LAYOUT_LABELS].n_rows = (uint32_t)host->n_labels;
 	heap_pin(heap);
 }
 
@@ -143,10 +175,9 @@ int tables_writer_new(const struct tables_settings *settings, struct tables_writ
 		[LAYOUT_FUNCTIONS] = table_capacity(limits->n_functions, 12288),
 		[LAYOUT_SERVICES] = table_capacity(limits->n_services, 2048),
 		[LAYOUT_EVENTS] = (uint32_t)settings->n_events,
-		[LAYOUT_LABELS] = (uint32_t)settings->host->n_labels,
-		[LAYOUT_STRINGS] = limits->string_bytes != 0
-		                           ? MIN(limits->string_bytes, MAX_STRING_BYTES)
-		                           : 2 * MIB,
+		[LAYOUT_LABELS] = TABLES_MAX_LABELS,
+		[LAYOUT_STRINGS] =
+			LABELS_BYTES + MIN(limits->string_bytes ?: 2 * MIB, MAX_STRING_BYTES),
 	};
 
 	assert(settings->n_events > 0 && settings->n_events <= PROFILE_MAX_EVENTS);

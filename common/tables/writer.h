@@ -11,6 +11,10 @@
 #include "common/error.h"
 #include "common/profile/model.h"
 
+#define TABLES_MAX_LABELS 64
+#define TABLES_MAX_LABEL_NAME_BYTES 64
+#define TABLES_MAX_LABEL_VALUE_BYTES 256
+
 struct tables_writer;
 
 /* How many rows each table can hold, beside [other]. A member that is 0 takes its default. */
@@ -61,6 +65,10 @@ DEFINE_CLEANUP(struct tables_writer *, tables_writer_free);
 
 /* The descriptor to hand out, which allows only reading. It stays the writer's. */
 int tables_writer_fd(const struct tables_writer *writer);
+
+/* Replaces the host's labels, and keeps the counts. What passes the limits above is cut off. */
+void tables_writer_set_labels(struct tables_writer *writer, const struct profile_label *labels,
+                              size_t n_labels);
 
 /* Cannot fail: what finds no room counts as [other]. */
 void tables_writer_add(struct tables_writer *writer, const struct tables_sample *sample);

@@ -117,9 +117,36 @@ static void test_a_full_table_keeps_the_window_and_the_services(void **state)
 	VIEW view = view_of(writer, TABLES_WINDOW);
 	assert_true(view->is_folded);
 	assert_int_equal(scene_samples_of(view, 1), 5);
-	assert_int_equal(scene_samples_of(view, 0), 9900);
+	assert_in_range(scene_samples_of(view, 0), 9900, 9999);
 	ARRAY_FOREACH(service, &view->services)
 		assert_false(service->is_other);
+}
+
+/* The flood's rows never go idle, and it takes whatever room is made. */
+static void expect_a_row_despite_a_flood(struct tables_limits limits)
+{
+	const uint32_t newcomer = 5000;
+	WRITER writer = scene_new(limits);
+
+	for (uint32_t second = 0; second < 70; second++) {
+		if (second >= 3)
+			add(writer, START + second, newcomer, 10);
+		for (uint32_t pid = 1; pid <= 300; pid++)
+			add(writer, START + second, pid, 1);
+		scene_publish(writer, START + second);
+	}
+	assert_int_equal(samples_of(writer, TABLES_WINDOW, newcomer), 600);
+
+	scene_publish(writer, START + 200);
+	VIEW view = view_of(writer, TABLES_WINDOW);
+	assert_int_equal(view->processes.n, 0);
+}
+
+static void test_a_flood_cannot_keep_a_busier_process_out(void **state)
+{
+	expect_a_row_despite_a_flood((struct tables_limits){ .n_processes = 100 });
+	expect_a_row_despite_a_flood((struct tables_limits){ .string_bytes = 16 * KIB });
+	expect_a_row_despite_a_flood((struct tables_limits){ 100, 100, 100, 100, 0, 0 });
 }
 
 static void test_the_longest_idle_row_makes_room(void **state)
@@ -200,6 +227,28 @@ static void test_reset_empties_everything(void **state)
 	assert_string_equal(view->session, "s1");
 }
 
+static void test_labels_are_replaced_even_in_a_full_heap(void **state)
+{
+	WRITER writer = scene_new((struct tables_limits){ .string_bytes = 2000 });
+	struct profile_label labels[TABLES_MAX_LABELS + 1];
+	char text[1000] = { 0 };
+
+	memset(text, 'x', sizeof(text) - 1);
+	for (uint32_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		labels[i] = (struct profile_label){ text, text };
+		add(writer, START, i + 1, 1);
+	}
+	scene_publish(writer, START);
+	tables_writer_set_labels(writer, labels, ARRAY_SIZE(labels));
+
+	VIEW view = view_of(writer, TABLES_WINDOW);
+	assert_int_equal(view->events.items[0].total.n_samples, ARRAY_SIZE(labels));
+	assert_string_equal(view->session, "s1");
+	assert_int_equal(view->host.n_labels, TABLES_MAX_LABELS);
+	assert_int_equal(strlen(view->host.labels[TABLES_MAX_LABELS - 1].value),
+	                 TABLES_MAX_LABEL_VALUE_BYTES);
+}
+
 static void test_only_used_memory_is_touched(void **state)
 {
 	WRITER writer = scene_new((struct tables_limits){ 0 });
@@ -210,7 +259,7 @@ static void test_only_used_memory_is_touched(void **state)
 	scene_publish(writer, START);
 	assert_int_equal(samples_of(writer, TABLES_WINDOW, 3), 1);
 	assert_int_equal(fstat(tables_writer_fd(writer), &status), 0);
-	assert_in_range(status.st_blocks * 512 / getpagesize(), 1, 16);
+	assert_in_range(status.st_blocks * 512 / getpagesize(), 1, 24);
 }
 
 #define N_SECONDS 700
@@ -312,10 +361,12 @@ int main(void)
 		cmocka_unit_test(test_samples_leave_the_window),
 		cmocka_unit_test(test_late_samples_count_in_their_own_second),
 		cmocka_unit_test(test_a_full_table_keeps_the_window_and_the_services),
+		cmocka_unit_test(test_a_flood_cannot_keep_a_busier_process_out),
 		cmocka_unit_test(test_the_longest_idle_row_makes_room),
 		cmocka_unit_test(test_expired_names_make_room_for_new_ones),
 		cmocka_unit_test(test_long_names_are_whole),
 		cmocka_unit_test(test_reset_empties_everything),
+		cmocka_unit_test(test_labels_are_replaced_even_in_a_full_heap),
 		cmocka_unit_test(test_only_used_memory_is_touched),
 		cmocka_unit_test(test_sums_hold_whichever_table_is_full),
 		cmocka_unit_test(test_a_row_that_comes_back_has_a_new_serial),
