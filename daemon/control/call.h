@@ -46,6 +46,11 @@ json_object *call_parameters(const struct call *call);
 /* The process that connected, or that made the private socket pair. */
 pid_t call_peer_pid(const struct call *call);
 
+enum access call_access(const struct call *call);
+
+/* Whether nobody waits for the reply any more. */
+bool call_is_abandoned(const struct call *call);
+
 /* The caller owns the descriptor. Negative if there is none; only a private profd accepts any. */
 int call_take_fd(struct call *call, size_t index);
 

@@ -13,6 +13,10 @@
 #define LOCK_NAME "lock"
 #define BACKLOG 128
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* Linux 6.16 */
+#endif
+
 struct listener {
 	int folder_fd;
 	int lock_fd;
@@ -64,6 +68,8 @@ static int bind_socket(struct listener *listener, const char *folder, gid_t read
 	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (listener->fd < 0)
 		return error_last();
+	/* Even to drop a descriptor unseen can block, as with a socket that lingers. */
+	(void)setsockopt(listener->fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){ 0 }, sizeof(int));
 	if (unlinkat(listener->folder_fd, FOLDERS_SOCKET_NAME, 0) < 0 && errno != ENOENT)
 		return error_last();
 

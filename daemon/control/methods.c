@@ -4,8 +4,8 @@
 #include "daemon/control/status.h"
 #include "daemon/session/import.h"
 
-/* A client that hangs up leaves its call behind, so the limit on clients does not bound these. */
-#define MAX_WAITING_CALLS 1024
+/* A flush appends to the store, so a reader who could repeat it at will could fill that. */
+#define READER_FLUSH_PAUSE_NS (100 * NS_PER_MS)
 
 enum wish {
 	WISH_STOPPED, /* with the session in the reply */
@@ -23,7 +23,9 @@ struct waiter {
 struct methods {
 	struct sessions *sessions;
 	uint64_t started_ns;
-	ARRAY(struct waiter) waiters;
+	ARRAY(struct waiter) waiters; /* at most one for each client */
+	uint64_t next_reader_flush_ns;
+	sd_event_source *flush_timer;
 	struct import *import;
 	struct call *import_call; /* while it runs */
 };
@@ -35,16 +37,41 @@ static void reply_with_session(struct call *call, const struct sessions *session
 	json_add_warnings(call_reply(call), warnings);
 }
 
-/* Returns whether the call has been answered. One flush serves all the calls that are due. */
-static bool try_to_grant(struct sessions *sessions, const struct waiter *waiter, bool *has_flushed)
+/* Returns false if a reader has to wait for its turn. */
+static bool try_to_flush(struct methods *methods, const struct call *call)
 {
+	uint64_t now_ns = clock_now();
+
+	if (call_access(call) == ACCESS_READ) {
+		if (now_ns < methods->next_reader_flush_ns) {
+			(void)sd_event_source_set_time(methods->flush_timer,
+			                               methods->next_reader_flush_ns / NS_PER_US +
+			                                       1);
+			(void)sd_event_source_set_enabled(methods->flush_timer, SD_EVENT_ONESHOT);
+			return false;
+		}
+		methods->next_reader_flush_ns = now_ns + READER_FLUSH_PAUSE_NS;
+	}
+	sessions_flush(methods->sessions);
+	return true;
+}
+
+/* Returns whether the call has been answered. One flush serves all the calls that are due. */
+static bool try_to_grant(struct methods *methods, const struct waiter *waiter, bool *has_flushed)
+{
+	struct sessions *sessions = methods->sessions;
 	const struct session *session = waiter->session;
 
+	if (call_is_abandoned(waiter->call)) {
+		call_finish(waiter->call, 0, NULL);
+		return true;
+	}
 	if (session ? session->run != NULL : !sessions_have_collected(sessions, waiter->ticket))
 		return false;
 	if (waiter->wish == WISH_FLUSHED && !*has_flushed) {
-		sessions_flush(sessions);
-		*has_flushed = true;
+		*has_flushed = try_to_flush(methods, waiter->call);
+		if (!*has_flushed)
+			return false;
 	}
 	if (session && waiter->wish == WISH_STOPPED && session->failure < 0) {
 		call_finish(waiter->call, VARLINK_FAILED, &session->failure_text);
@@ -63,19 +90,22 @@ static void on_changed(void *context)
 	size_t n_left = 0;
 
 	ARRAY_FOREACH(waiter, &methods->waiters) {
-		if (!try_to_grant(methods->sessions, waiter, &has_flushed))
+		if (!try_to_grant(methods, waiter, &has_flushed))
 			methods->waiters.items[n_left++] = *waiter;
 	}
 	methods->waiters.n = n_left;
 }
 
-/* Readers cannot take the last places, so that a session can always be stopped. */
+static int on_flush_timer(sd_event_source *source, uint64_t time_us, void *context)
+{
+	on_changed(context);
+	return 0;
+}
+
 static int keep(struct methods *methods, struct waiter waiter, struct error *err)
 {
-	size_t limit = waiter.wish == WISH_FLUSHED ? MAX_WAITING_CALLS / 2 : MAX_WAITING_CALLS;
-
-	if (methods->waiters.n >= limit || array_push(&methods->waiters, waiter) < 0)
-		return error_set(err, -EAGAIN, "too many calls are waiting: try again");
+	if (array_push(&methods->waiters, waiter) < 0)
+		return error_no_memory(err);
 	on_changed(methods);
 	return waiter.wish == WISH_ENDED ? CALL_UNTIL_NEXT : CALL_LATER;
 }
@@ -292,7 +322,11 @@ int methods_new(struct server *server, struct sessions *sessions, struct methods
 	sessions->changed = on_changed;
 	sessions->context = methods;
 
-	int r = server_add_interface(server, &control_interface, methods, err);
+	int r = sd_event_add_time(sessions->loop, &methods->flush_timer, CLOCK_MONOTONIC,
+	                          UINT64_MAX, 1000, on_flush_timer, methods);
+	if (r < 0)
+		return error_system(err, r, "cannot make a timer");
+	r = server_add_interface(server, &control_interface, methods, err);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(methods);
@@ -311,6 +345,7 @@ void methods_free(struct methods *methods)
 	if (methods->import_call)
 		call_finish(methods->import_call, VARLINK_FAILED, &closing);
 	import_free(methods->import);
+	sd_event_source_disable_unref(methods->flush_timer);
 	array_deinit(&methods->waiters);
 	free(methods);
 }

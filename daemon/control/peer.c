@@ -50,6 +50,11 @@ enum access call_access(const struct call *call)
 	return call->access;
 }
 
+bool call_is_abandoned(const struct call *call)
+{
+	return !call->peer;
+}
+
 json_object *call_parameters(const struct call *call)
 {
 	return call->parameters;

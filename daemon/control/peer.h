@@ -33,7 +33,6 @@ void peer_refuse(int fd, int code, const char *message);
 
 /* With its interface's name. */
 const char *call_method(const struct call *call);
-enum access call_access(const struct call *call);
 
 /* Makes the reply an error of org.varlink.service, with its one parameter. Returns CALL_DONE. */
 int call_reject(struct call *call, const char *error, const char *key, const char *value);

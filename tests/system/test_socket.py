@@ -100,7 +100,10 @@ def test_clients_that_vanish_leave_nothing(profd):
     for method in ("Flush", "GetTables", "Status") * 20:
         with Varlink(profd.socket) as client, open(os.pipe()[0], "rb") as pipe:
             call = json.dumps({"method": f"{CONTROL}.{method}"}).encode()
-            socket.send_fds(client, [call + b"\0" + call], [pipe.fileno()])
+            try:
+                socket.send_fds(client, [call + b"\0" + call], [pipe.fileno()])
+            except PermissionError:  # since Linux 6.16
+                client.sendall(call + b"\0" + call)
     profd.run("status")
     wait_until(lambda: len(sockets_and_pipes()) <= len(before) + 3, "the connections to be closed")
 
