@@ -76,6 +76,7 @@ daemon_sources = files(
   'tasks/files.c',
   'tasks/persona.c',
   'tasks/process.c',
+  'tasks/shed.c',
   'tasks/space.c',
   'tasks/tasks.c',
   'unwind/agents.c',

@@ -3,8 +3,6 @@
 
 #include <xxhash.h>
 
-#include "common/macro.h"
-
 void files_deinit(struct files *files)
 {
 	registry_deinit(&files->by_key);
@@ -53,7 +51,7 @@ struct file *files_get(struct files *files, uint64_t device, uint64_t inode, con
 	struct file *file = registry_get(&files->by_key, key);
 	if (file)
 		return file->device == device && file->inode == inode ? file_ref(file) : NULL;
-	if (files->by_key.n >= FILES_MAX)
+	if (files->by_key.n >= FILES_MAX || files_are_too_large(files))
 		return NULL;
 
 	file = calloc(1, sizeof(*file) + length + 1 + id_length + 1);
@@ -63,7 +61,6 @@ struct file *files_get(struct files *files, uint64_t device, uint64_t inode, con
 	}
 	*file = (struct file){
 		.files = files,
-		.n_refs = 1,
 		.kind = kind,
 		.key = key,
 		.device = device,
@@ -71,13 +68,18 @@ struct file *files_get(struct files *files, uint64_t device, uint64_t inode, con
 	};
 	memcpy(file->path, path, length);
 	file->build_id = memcpy(file->path + length + 1, build_id, id_length + 1);
-	return file;
+	files->path_bytes += length;
+	return file_ref(file);
 }
 
 void file_unref(struct file *file)
 {
-	if (!file || --file->n_refs > 0)
+	if (!file)
 		return;
+	file->files->n_refs--;
+	if (--file->n_refs > 0)
+		return;
+	file->files->path_bytes -= strlen(file->path);
 	registry_remove(&file->files->by_key, file->key);
 	free(file);
 }

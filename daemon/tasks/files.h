@@ -8,9 +8,12 @@
 
 #include <stdbool.h>
 
+#include "common/macro.h"
 #include "common/registry.h"
 
 #define FILES_MAX 65536
+#define FILES_MAX_BYTES (96 * MIB) /* with the mappings of them */
+#define FILES_BYTES_PER_REF 40     /* nearly every reference is a mapping's */
 
 enum mapping_kind {
 	MAPPING_FILE,
@@ -21,6 +24,8 @@ enum mapping_kind {
 
 struct files {
 	struct registry by_key;
+	size_t n_refs;
+	size_t path_bytes;
 };
 
 struct file {
@@ -38,7 +43,18 @@ struct file {
 /* Every reference has been dropped before. */
 void files_deinit(struct files *files);
 
-/* Returns a reference, or NULL past FILES_MAX or without memory. */
+static inline size_t files_size_bytes(const struct files *files)
+{
+	return files->by_key.n * sizeof(struct file) + files->path_bytes +
+	       files->n_refs * FILES_BYTES_PER_REF;
+}
+
+static inline bool files_are_too_large(const struct files *files)
+{
+	return files_size_bytes(files) >= FILES_MAX_BYTES;
+}
+
+/* Returns a reference, or NULL past the limits or without memory. */
 struct file *files_get(struct files *files, uint64_t device, uint64_t inode, const char *path,
                        const char *build_id);
 
@@ -47,7 +63,9 @@ DEFINE_CLEANUP(struct file *, file_unref);
 
 static inline struct file *file_ref(struct file *file)
 {
-	if (file)
+	if (file) {
 		file->n_refs++;
+		file->files->n_refs++;
+	}
 	return file;
 }

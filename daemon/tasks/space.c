@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/tasks/space.h"
 
-#include "common/macro.h"
+_Static_assert(sizeof(struct mapping) <= FILES_BYTES_PER_REF, "the files' limit counts mappings");
 
 struct space *space_new(void)
 {
@@ -121,11 +121,11 @@ static void overlay(struct space *space, struct mapping fresh)
 }
 
 /* Returns a space that only the caller holds and that has room, for the reference to `space`. */
-static struct space *make_writable(struct space *space)
+static struct space *make_writable(struct space *space, const struct files *files)
 {
 	struct space *own = space;
 
-	if (space && space->mappings.n >= SPACE_MAX_MAPPINGS) {
+	if (space && (space->mappings.n >= SPACE_MAX_MAPPINGS || files_are_too_large(files))) {
 		own = space_new();
 		if (own)
 			own->exe = file_ref(space_exe(space));
@@ -153,7 +153,7 @@ void space_map(struct space **space, struct files *files, const struct record_mm
 
 	if (mapping.end <= mapping.start)
 		return;
-	*space = make_writable(*space);
+	*space = make_writable(*space, files);
 	if (!*space)
 		return;
 

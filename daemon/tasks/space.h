@@ -59,9 +59,9 @@ static inline struct space *space_ref(struct space *space)
 }
 
 /*
- * Lays a mapping over what was there, in *space or in a copy that replaces it. A full space
- * forgets its other mappings first, and one that cannot be changed becomes NULL: an outdated
- * mapping would give wrong names.
+ * Lays a mapping over what was there, in *space or in a copy that replaces it. If it is full,
+ * or all spaces together are, it forgets its other mappings first. One that cannot be changed
+ * becomes NULL: an outdated mapping would give wrong names.
  */
 void space_map(struct space **space, struct files *files, const struct record_mmap *mmap,
                uint64_t time_ns);

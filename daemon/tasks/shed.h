@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Keeps the tables of threads, files and mappings from filling up, so that no user's processes can
+ * leave another's without room. When one is three quarters full, the processes that hold most of it
+ * are forgotten. That loses little: /proc is read for any of them that is sampled again.
+ */
+
+#include "daemon/tasks/process.h"
+
+/* A zeroed one is ready. */
+struct shed {
+	uint64_t next_ns; /* after a try that freed too little */
+};
+
+/* Only for a live machine, and while nobody has borrowed a process or a thread. */
+void shed_if_crowded(struct shed *shed, struct processes *processes, const struct files *files,
+                     uint64_t now_ns);
