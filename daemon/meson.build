@@ -93,6 +93,7 @@ daemon_sources = files(
   'unwind/kernel.c',
   'unwind/library.c',
   'unwind/origins.c',
+  'unwind/span_index.c',
   'unwind/unwinder.c',
   'unwind/walk.c',
 )

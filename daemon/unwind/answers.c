@@ -59,7 +59,7 @@ int answers_keep(struct atlas *atlas, const uint64_t *offsets, size_t n_offsets,
 		if (next == n_offsets || offsets[next] < span.start || offsets[next] >= span.end)
 			return -EPROTO;
 		for (; next < n_offsets && offsets[next] < span.end; next++)
-			if (!atlas_learn_offset(atlas, offsets[next]) &&
+			if (!span_index_find(&atlas->index, offsets[next]) &&
 			    atlas_add_span(atlas, offsets[next], &span) < 0)
 				return -ENOMEM;
 	}

@@ -5,16 +5,8 @@
 
 #include "common/macro.h"
 
-#define BUCKET_BYTES 512
-#define BUCKETS_AROUND 4
-
-/* The spans that touch a bucket are a list. Their bounds are here too, to go through it quickly. */
-struct span_link {
-	uint16_t first; /* within the bucket */
-	uint16_t last;
-	uint32_t id;
-	uint32_t next;
-};
+/* A span is kept for so many buckets on either side of the offset that was asked about. */
+#define BUCKETS_AROUND 8
 
 static const struct rule no_rule = { .kind = RULE_NONE };
 
@@ -48,9 +40,7 @@ void atlas_free(struct atlas *atlas)
 	ARRAY_FOREACH(chunk, &atlas->chunks)
 		free(*chunk);
 	array_deinit(&atlas->chunks);
-	array_deinit(&atlas->links);
-	idmap_deinit(&atlas->offset_ids);
-	idmap_deinit(&atlas->link_ids);
+	span_index_deinit(&atlas->index);
 	free_all(&atlas->functions);
 	free_all(&atlas->dsos);
 	interner_deinit(&atlas->rules);
@@ -116,69 +106,50 @@ int atlas_rule(struct atlas *atlas, const struct rule *rule, struct span *span)
 	return span->rule_id ? 0 : -ENOMEM;
 }
 
-/* Returns the id that the span's offsets get. */
-static uint32_t store_span(struct atlas *atlas, const struct span *span)
+static int store_span(struct atlas *atlas, const struct span *span)
 {
-	uint32_t index = atlas->n_spans;
+	uint32_t number = atlas->n_spans;
 
-	if ((index + 1) >> ATLAS_SPAN_BITS)
-		return 0;
-	if (index / ATLAS_CHUNK_SPANS == atlas->chunks.n) {
+	if (number / ATLAS_CHUNK_SPANS == atlas->chunks.n) {
 		struct span *chunk = malloc(ATLAS_CHUNK_SPANS * sizeof(*chunk));
 
 		if (!chunk || array_push(&atlas->chunks, chunk) < 0) {
 			free(chunk);
-			return 0;
+			return -ENOMEM;
 		}
 	}
-	atlas->chunks.items[index / ATLAS_CHUNK_SPANS][index % ATLAS_CHUNK_SPANS] = *span;
-	return ++atlas->n_spans |
-	       (span->rule_id >> (32 - ATLAS_SPAN_BITS) ? 0 : span->rule_id << ATLAS_SPAN_BITS);
+	atlas->chunks.items[number / ATLAS_CHUNK_SPANS][number % ATLAS_CHUNK_SPANS] = *span;
+	atlas->n_spans++;
+	return 0;
 }
 
 int atlas_add_span(struct atlas *atlas, uint64_t offset, const struct span *span)
 {
-	uint64_t bucket = offset / BUCKET_BYTES;
-	uint64_t first = MAX(span->start / BUCKET_BYTES, bucket - MIN(bucket, BUCKETS_AROUND));
-	uint64_t last = MIN((span->end - 1) / BUCKET_BYTES, bucket + BUCKETS_AROUND);
-	uint32_t id = store_span(atlas, span);
+	uint64_t bucket = offset / SPAN_BUCKET_BYTES;
+	uint64_t first = MAX(span->start / SPAN_BUCKET_BYTES, bucket - MIN(bucket, BUCKETS_AROUND));
+	uint64_t last = MIN((span->end - 1) / SPAN_BUCKET_BYTES, bucket + BUCKETS_AROUND);
+	int r = store_span(atlas, span);
 
-	for (bucket = first; id != 0 && bucket <= last; bucket++) {
-		uint64_t base = bucket * BUCKET_BYTES;
-		const struct span_link link = {
-			.first = (uint16_t)(MAX(span->start, base) - base),
-			.last = (uint16_t)MIN(span->end - 1 - base, BUCKET_BYTES - 1),
-			.id = id,
-			.next = idmap_get(&atlas->link_ids, bucket),
+	for (bucket = first; r == 0 && bucket <= last; bucket++) {
+		uint64_t base = bucket * SPAN_BUCKET_BYTES, start = MAX(span->start, base);
+		uint64_t end_within = MIN(span->end - base, SPAN_BUCKET_BYTES);
+		const struct span_slot slot = {
+			.start = start,
+			.size_bytes = (uint16_t)(end_within - (start - base)),
+			.rule_id = span->rule_id <= UINT16_MAX ? (uint16_t)span->rule_id : 0,
+			.number = atlas->n_spans - 1,
 		};
 
-		if (array_push(&atlas->links, link) < 0 ||
-		    idmap_put(&atlas->link_ids, bucket, (uint32_t)atlas->links.n) < 0)
-			return -ENOMEM;
+		r = span_index_add(&atlas->index, slot);
 	}
-	return id ? 0 : -ENOMEM;
-}
-
-uint32_t atlas_learn_offset(struct atlas *atlas, uint64_t offset)
-{
-	uint64_t within = offset % BUCKET_BYTES;
-
-	for (uint32_t next = idmap_get(&atlas->link_ids, offset / BUCKET_BYTES); next != 0;) {
-		const struct span_link *link = &atlas->links.items[next - 1];
-
-		if (link->first <= within && within <= link->last)
-			return idmap_keep(&atlas->offset_ids, offset, link->id);
-		next = link->next;
-	}
-	return 0;
+	return r;
 }
 
 size_t atlas_size_bytes(const struct atlas *atlas)
 {
-	return sizeof(*atlas) + idmap_size_bytes(&atlas->offset_ids) +
-	       idmap_size_bytes(&atlas->link_ids) + idmap_size_bytes(&atlas->functions.positions) +
+	return sizeof(*atlas) + span_index_size_bytes(&atlas->index) +
+	       idmap_size_bytes(&atlas->functions.positions) +
 	       atlas->chunks.n * ATLAS_CHUNK_SPANS * sizeof(struct span) +
-	       atlas->links.n * sizeof(struct span_link) +
 	       atlas->functions.n * sizeof(struct registry_entry) + atlas->name_bytes +
 	       atlas->rules.size_bytes;
 }

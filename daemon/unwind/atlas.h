@@ -11,6 +11,7 @@
 #include "common/profile/model.h"
 #include "common/registry.h"
 #include "common/resolver/rule.h"
+#include "daemon/unwind/span_index.h"
 
 struct dso {
 	struct profile_file file;
@@ -58,16 +59,11 @@ static inline uint64_t site_address(const struct site *site)
 
 #define ATLAS_CHUNK_SPANS 64
 
-/* An offset's id holds its span's number and, above that, its rule's if it is small enough. */
-#define ATLAS_SPAN_BITS 22
-
 struct atlas {
 	uint64_t salt; /* an offset's key, less the offset */
-	struct idmap offset_ids;
+	struct span_index index;
 	ARRAY(struct span *) chunks;
 	uint32_t n_spans;
-	struct idmap link_ids; /* the latest link of each bucket of offsets */
-	ARRAY(struct span_link) links;
 	struct registry functions;
 	struct registry dsos;
 	struct interner rules;
@@ -93,26 +89,19 @@ int atlas_rule(struct atlas *atlas, const struct rule *rule, struct span *span);
 /* Keeps a span for the offsets near `offset`, which lies in it. */
 int atlas_add_span(struct atlas *atlas, uint64_t offset, const struct span *span);
 
-/* The id of an offset that has none yet, or 0 if no span covers it. */
-uint32_t atlas_learn_offset(struct atlas *atlas, uint64_t offset);
-
-static inline const struct span *atlas_span(const struct atlas *atlas, uint32_t id)
-{
-	uint32_t index = (id & ((1U << ATLAS_SPAN_BITS) - 1)) - 1;
-
-	return &atlas->chunks.items[index / ATLAS_CHUNK_SPANS][index % ATLAS_CHUNK_SPANS];
-}
-
 /* Returns the offset's rule, or NULL if no span covers it. */
-static inline const struct rule *atlas_find(struct atlas *atlas, uint64_t offset, struct site *ret)
+static inline const struct rule *atlas_find(const struct atlas *atlas, uint64_t offset,
+                                            struct site *ret)
 {
-	uint32_t id = idmap_get(&atlas->offset_ids, offset) ?: atlas_learn_offset(atlas, offset);
-	uint32_t rule_id = id >> ATLAS_SPAN_BITS;
+	const struct span_slot *slot = span_index_find(&atlas->index, offset);
 
-	if (id == 0)
+	if (!slot)
 		return NULL;
-	*ret = (struct site){ atlas->salt + offset, offset, atlas_span(atlas, id) };
-	return rule_id ? interner_get(&atlas->rules, rule_id).bytes : ret->span->rule;
+
+	const struct span *chunk = atlas->chunks.items[slot->number / ATLAS_CHUNK_SPANS];
+	*ret = (struct site){ atlas->salt + offset, offset,
+		              &chunk[slot->number % ATLAS_CHUNK_SPANS] };
+	return slot->rule_id ? interner_get(&atlas->rules, slot->rule_id).bytes : ret->span->rule;
 }
 
 static inline struct site atlas_unknown(const struct atlas *atlas)

@@ -20,8 +20,9 @@
  */
 #define ROUND_NS (400 * NS_PER_MS)
 
-/* A round costs as much as dozens of answers, so patient samples gather up to this size. */
+/* A round costs as much as dozens of answers, so samples gather until there is this much. */
 #define MAX_PATIENT_BYTES (2 * MIB)
+#define MAX_PATIENT_SAMPLES 1024
 
 #define MAX_SPARE_JOBS 256
 
@@ -266,8 +267,10 @@ static void enqueue(struct unwinder *unwinder, struct job *job)
 	unwinder->n_waiting++;
 	unwinder->kept_bytes += job->kept_bytes;
 	job->client->n_waiting++;
-	unwinder->is_urgent |= !job->client->is_patient || !job->sample.persona->was_unwound ||
-	                       unwinder->kept_bytes > MAX_PATIENT_BYTES;
+	/* The files of a process that is new to us may not last. */
+	unwinder->is_urgent |= !is_live || !job->sample.persona->was_unwound ||
+	                       unwinder->kept_bytes > MAX_PATIENT_BYTES ||
+	                       unwinder->n_waiting > MAX_PATIENT_SAMPLES;
 	unwinder->current = unwinder->spares;
 	unwinder->spares = unwinder->spares->next;
 	unwinder->n_spares--;

@@ -37,7 +37,7 @@ void unwinder_track(struct unwinder *unwinder, const struct record *record);
 /* All records up to this time have been tracked or submitted. */
 void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns);
 
-/* Asks the questions of patient samples too, as unwinder_tidy() does. */
+/* Asks now the questions that are being gathered, as unwinder_tidy() does. */
 void unwinder_urge(struct unwinder *unwinder);
 
 /* For a sample with pid 0: false for the idle loop, or else who it belongs to. */
