@@ -95,12 +95,28 @@ static void add_count(struct table *table, json_object *event, const char *key)
 	table_add(table, json_get(event, key) ? "%" PRIu64 : "-", json_get_u64(event, key));
 }
 
-static void add_event(struct table *table, json_object *event)
+static void add_status(struct table *table, json_object *event)
 {
 	const char *status = json_get_text(event, "status"),
 		   *reason = json_get_text(event, "reason");
 	double running = json_get_double(event, "running_fraction");
+	bool is_shared = json_get_bool(event, "lost_is_shared") && json_get_u64(event, "lost") > 0;
+	const char *note = is_shared ? "; the loss includes other processes' samples" : "";
 
+	if (strcmp(status, "fallback") == 0)
+		table_add(table, "fallback for %s: %s%s", json_get_text(event, "requested"), reason,
+		          note);
+	else if (running > 0 && running < 0.995)
+		table_add(table, "%s, ran %.0f%% of the time%s", status, 100 * running, note);
+	else if (json_get_u64(event, "thinned") > 0)
+		table_add(table, "%s, %" PRIu64 " waits without a stack of their own%s", status,
+		          json_get_u64(event, "thinned"), note);
+	else
+		table_add(table, "%s%s%s%s", status, *reason ? ": " : "", reason, note);
+}
+
+static void add_event(struct table *table, json_object *event)
+{
 	table_add(table, "%s", json_get_text(event, "name"));
 	if (json_get_u64(event, "frequency_hz") > 0)
 		table_add(table, "%" PRIu64 " Hz", json_get_u64(event, "frequency_hz"));
@@ -111,13 +127,7 @@ static void add_event(struct table *table, json_object *event)
 	add_count(table, event, "idle");
 	add_count(table, event, "lost");
 	add_count(table, event, "sampling_throttled");
-
-	if (strcmp(status, "fallback") == 0)
-		table_add(table, "fallback for %s: %s", json_get_text(event, "requested"), reason);
-	else if (running > 0 && running < 0.995)
-		table_add(table, "%s, ran %.0f%% of the time", status, 100 * running);
-	else
-		table_add(table, "%s%s%s", status, *reason ? ": " : "", reason);
+	add_status(table, event);
 }
 
 static void fill_events(struct table *table, json_object *sessions)

@@ -61,11 +61,14 @@ static int copy_once(struct copy *copy, const char *shared, size_t size_bytes)
 
 	copy_deinit(copy);
 	for (enum layout_section_id id = 0; id < LAYOUT_N_SECTIONS; id++) {
-		const struct layout_section *section = &copy->sections[id];
-		size_t used_bytes = (size_t)section->n_rows * section->row_bytes;
+		struct layout_section *section = &copy->sections[id];
 
 		if (!section_is_sound(copy, id, size_bytes))
 			return -EBADMSG;
+		if (copy->unwanted & 1U << id)
+			section->n_rows = 1;
+
+		size_t used_bytes = (size_t)section->n_rows * section->row_bytes;
 		copy->bytes[id] = malloc(used_bytes + 1);
 		if (!copy->bytes[id])
 			return -ENOMEM;

@@ -10,14 +10,15 @@
 #include "common/tables/layout.h"
 
 struct copy {
+	uint32_t unwanted; /* a bit for each table of which only [other] is copied */
 	struct layout_header header;
 	struct layout_section sections[LAYOUT_N_SECTIONS];
 	char *bytes[LAYOUT_N_SECTIONS];
 };
 
 /*
- * `copy` is zeroed beforehand. Afterwards every row is aligned and large enough for what this
- * release knows of it, every table has its [other] row, and the last string is ended.
+ * `copy` is zeroed beforehand, but for `unwanted`. Afterwards every row is aligned and large enough
+ * for what this release knows of it, every table has its [other] row, and the last string is ended.
  */
 int copy_take(struct copy *copy, int fd, struct error *err);
 void copy_deinit(struct copy *copy);

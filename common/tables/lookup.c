@@ -148,7 +148,9 @@ void lookup_sample(struct lookup *lookup, const struct tables_sample *sample, ui
 
 	ret[LAYOUT_TOTALS] = lookup_number(lookup, LAYOUT_TOTALS, LAYOUT_TOTAL_SAMPLES, second);
 	ret[LAYOUT_STACKS] = lookup_number(lookup, LAYOUT_STACKS, sample->stack_state, second);
-	ret[LAYOUT_CPUS] = lookup_number(lookup, LAYOUT_CPUS, sample->cpu, second);
+	ret[LAYOUT_CPUS] = sample->cpu == UINT32_MAX
+	                           ? LAYOUT_OTHER_ROW
+	                           : lookup_number(lookup, LAYOUT_CPUS, sample->cpu, second);
 	ret[LAYOUT_PROCESSES] = process_row;
 	ret[LAYOUT_DSOS] = dso_row;
 	ret[LAYOUT_PROCESS_DSOS] = lookup_process_dso(lookup, process_row, dso_row, second);

@@ -350,7 +350,7 @@ static const struct tables_count *take_rest(struct decoder *decoder,
 				&rest[i].n_samples);
 			rest[i].value -= process->dsos[j].counts[i].value;
 		}
-		any |= rest[i].n_samples;
+		any |= rest[i].n_samples | rest[i].value;
 	}
 	if (any == 0)
 		return NULL;
@@ -394,6 +394,9 @@ int tables_read(int fd, enum tables_span span, struct tables_view **ret, struct 
 		return error_no_memory(err);
 	CLEANUP(tables_view_free) struct tables_view *view = &decoder->view;
 	decoder->span = span == TABLES_WINDOW ? LAYOUT_WINDOW : LAYOUT_SINCE_START;
+	if (span == TABLES_COUNTERS)
+		decoder->copy.unwanted = 1U << LAYOUT_CPUS | 1U << LAYOUT_PROCESSES |
+		                         1U << LAYOUT_PROCESS_DSOS | 1U << LAYOUT_FUNCTIONS;
 
 	int r = copy_take(&decoder->copy, fd, err);
 	if (r < 0)

@@ -18,6 +18,8 @@
 enum tables_span {
 	TABLES_WINDOW = 0, /* the last 60 seconds */
 	TABLES_SINCE_START = 1,
+	TABLES_COUNTERS =
+		2, /* the same at less cost: of CPUs, processes and functions only [other] */
 };
 
 /* Each `counts` below is an array of these, with one for each event. */

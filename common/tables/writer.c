@@ -242,7 +242,7 @@ void tables_writer_add(struct tables_writer *writer, const struct tables_sample 
 	assert(sample->event < writer->n_events);
 	struct window_log *log = prepare_log(writer, sample->time_ns);
 	if (!log) {
-		writer->n_dropped[sample->event]++;
+		writer->n_dropped[sample->event] += sample->n_samples;
 		return;
 	}
 
@@ -251,7 +251,7 @@ void tables_writer_add(struct tables_writer *writer, const struct tables_sample 
 	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++)
 		window_add(&writer->window, log,
 		           region_counts(&writer->region, id, rows[id]) + sample->event,
-		           (struct layout_count){ .n_samples = 1, .value = sample->value });
+		           (struct layout_count){ sample->n_samples, sample->value });
 }
 
 void tables_writer_add_tally(struct tables_writer *writer, uint64_t time_ns, uint32_t event,

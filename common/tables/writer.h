@@ -43,9 +43,10 @@ struct tables_settings {
  * does. What the pointers lead to is read only when a row is made.
  */
 struct tables_sample {
-	uint64_t time_ns; /* need not be in order */
-	uint32_t event;   /* an index into the settings' events */
-	uint32_t cpu;
+	uint64_t time_ns;   /* need not be in order */
+	uint32_t event;     /* an index into the settings' events */
+	uint32_t cpu;       /* UINT32_MAX counts as [other] */
+	uint32_t n_samples; /* 0 for a part of a wait that is not over */
 	uint64_t value;
 	enum stack_state stack_state;
 	uint64_t process_key;

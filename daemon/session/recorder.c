@@ -53,6 +53,7 @@ static void count_in_tables(struct tables_writer *tables, const struct unwound *
 		.time_ns = sample->time_ns,
 		.event = sample->event,
 		.cpu = sample->cpu,
+		.n_samples = 1,
 		.value = sample->value,
 		.stack_state = sample->state,
 		.process_key = sample->persona->key,

@@ -17,6 +17,8 @@ from support.snapshot import Json, check_sums
 from support.stacks import Stacks
 from support.workspace import TIMEOUT, words
 
+PROGRAMS = ("profd", "profctl", "profd-resolver", "profd-finder", "profd-merger", "profd-exporter")
+
 
 class Profctl:
     """Runs profctl with runtime and state folders under `home`, and in that folder."""
@@ -41,7 +43,7 @@ class Profctl:
         copies = self.home / "programs"
         if not copies.exists():
             copies.mkdir()
-            for each in ("profd", "profctl", "profd-resolver", "profd-finder", "profd-merger"):
+            for each in PROGRAMS:
                 with suppress(FileNotFoundError):
                     shutil.copy(program(each, self.prefix), copies)
         return copies / name

@@ -59,6 +59,7 @@ void scene_add(struct tables_writer *writer, struct scene_sample sample)
 		.time_ns = sample.second * NS_PER_SEC,
 		.event = sample.event,
 		.cpu = sample.cpu,
+		.n_samples = 1,
 		.value = SCENE_PERIOD,
 		.stack_state = sample.function % 2 ? STACK_COPY_LIMIT : STACK_COMPLETE,
 		.process_key = sample.pid,

@@ -193,6 +193,7 @@ static void test_long_names_are_whole(void **state)
 
 	memset(name, 'x', sizeof(name) - 1);
 	tables_writer_add(writer, &(struct tables_sample){ .time_ns = START * NS_PER_SEC,
+	                                                   .n_samples = 1,
 	                                                   .process = &process,
 	                                                   .file = &file,
 	                                                   .function = name });
@@ -205,6 +206,39 @@ static void test_long_names_are_whole(void **state)
 	assert_string_equal(view->functions.items[0].name, name + 1);
 	assert_int_equal(view->functions.items[0].file->kind, FILE_GENERATED);
 	assert_true(view->functions.items[0].file->is_gone);
+}
+
+static void test_a_part_of_a_wait_has_a_value_without_a_sample(void **state)
+{
+	WRITER writer = scene_new((struct tables_limits){ 0 });
+	const struct profile_process process = { 1, 1, "waiter", "", "", "", "", "" };
+	const struct profile_file file = { .path = "/file", .build_id = "" };
+	VIEW view = NULL;
+
+	tables_writer_add(writer, &(struct tables_sample){ .time_ns = START * NS_PER_SEC,
+	                                                   .cpu = UINT32_MAX,
+	                                                   .value = 7,
+	                                                   .process = &process,
+	                                                   .file = &file,
+	                                                   .function = "sleep" });
+	scene_publish(writer, START);
+	assert_int_equal(tables_read(tables_writer_fd(writer), TABLES_WINDOW, &view, NULL), 0);
+	assert_int_equal(view->events.items[0].total.n_samples, 0);
+	assert_int_equal(view->processes.items[0].dsos[0].counts[0].value, 7);
+	assert_int_equal(view->cpus.items[0].cpu, UINT32_MAX);
+}
+
+static void test_counters_are_read_without_the_large_tables(void **state)
+{
+	WRITER writer = scene_new((struct tables_limits){ 0 });
+	VIEW view = NULL;
+
+	add(writer, START, 1, 3);
+	scene_publish(writer, START + 100);
+	assert_int_equal(tables_read(tables_writer_fd(writer), TABLES_COUNTERS, &view, NULL), 0);
+	assert_int_equal(view->services.items[0].counts[0].n_samples, 3);
+	assert_int_equal(view->dsos.items[0].counts[0].n_samples, 3);
+	assert_int_equal(view->cpus.n + view->processes.n + view->functions.n, 0);
 }
 
 static void test_reset_empties_everything(void **state)
@@ -365,6 +399,8 @@ int main(void)
 		cmocka_unit_test(test_the_longest_idle_row_makes_room),
 		cmocka_unit_test(test_expired_names_make_room_for_new_ones),
 		cmocka_unit_test(test_long_names_are_whole),
+		cmocka_unit_test(test_a_part_of_a_wait_has_a_value_without_a_sample),
+		cmocka_unit_test(test_counters_are_read_without_the_large_tables),
 		cmocka_unit_test(test_reset_empties_everything),
 		cmocka_unit_test(test_labels_are_replaced_even_in_a_full_heap),
 		cmocka_unit_test(test_only_used_memory_is_touched),
