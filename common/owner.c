@@ -37,8 +37,7 @@ static bool is_unit_with_processes(const char *name)
 	return false;
 }
 
-/* ID alone, or RUNTIME-ID[.scope], or SLICE:RUNTIME:ID. A runtime's monitor is not the container.
- */
+/* ID alone, or RUNTIME-ID[.scope], or SLICE:RUNTIME:ID. The monitor, conmon, is no container. */
 static void find_container(const char *name, struct owner *owner)
 {
 	size_t id_length = sizeof(owner->container) - 1;
@@ -70,6 +69,7 @@ static void find_pod(const char *name, struct owner *owner)
 void owner_from_path(const char *path, struct owner *ret)
 {
 	bool is_among_slices = true, is_kubernetes = strstr(path, "kubepods");
+	bool is_below_podman = false;
 	char name[NAME_MAX + 1];
 
 	*ret = (struct owner){ 0 };
@@ -79,7 +79,10 @@ void owner_from_path(const char *path, struct owner *ret)
 			memcpy(ret->unit, name, strlen(name) + 1);
 		is_among_slices &= has_ending(name, ".slice");
 
-		find_container(name, ret);
+		/* Podman names its own pods' folders by an id too. */
+		if (!is_below_podman || strspn(name, HEX_DIGITS) != strlen(name))
+			find_container(name, ret);
+		is_below_podman = strcmp(name, "libpod_parent") == 0;
 		if (is_kubernetes)
 			find_pod(name, ret);
 	}

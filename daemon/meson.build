@@ -75,6 +75,7 @@ daemon_sources = files(
   'tasks/discovery.c',
   'tasks/files.c',
   'tasks/persona.c',
+  'tasks/pods.c',
   'tasks/process.c',
   'tasks/shed.c',
   'tasks/space.c',

@@ -37,6 +37,7 @@ unit_tests = {
   'daemon/session/retention': files('unit/daemon/session/simulation.c'),
   'daemon/session/sink': files('unit/daemon/session/simulation.c'),
   'daemon/session/store': files('unit/daemon/session/simulation.c'),
+  'daemon/tasks/cgroups': [],
   'daemon/tasks/shed': [],
   'daemon/tasks/space': [],
   'daemon/tasks/tasks': [],

@@ -8,6 +8,7 @@
 
 #include "common/io.h"
 #include "common/text.h"
+#include "daemon/tasks/pods.h"
 
 /* No record tells of a cgroup's removal, so the cache starts afresh when it holds this many. */
 #define MAX_CACHED 16384
@@ -42,46 +43,106 @@ static struct cgroup *cgroup_new(const char *path, size_t length)
 
 void cgroup_unref(struct cgroup *cgroup)
 {
-	if (cgroup && --cgroup->n_refs == 0)
-		free(cgroup);
+	if (!cgroup || --cgroup->n_refs > 0)
+		return;
+	free(cgroup->pod_name);
+	free(cgroup);
 }
 
-/* The path in /proc/TID/cgroup after `label`, which names a hierarchy. */
-static struct cgroup *read_membership(uint32_t tid, const char *label)
+/* Not before a sample, since the kubelet makes a pod's cgroup first and its logs' folder later. */
+static void name_pod(struct cgroup *cgroup)
 {
-	CLEANUP_ARRAY struct buffer text = { 0 };
+	if (!cgroup || cgroup->has_looked_for_pod)
+		return;
+	cgroup->has_looked_for_pod = true;
+	cgroup->pod_name = pods_find_name(PODS_USUAL_LOG_FOLDER, &cgroup->owner);
+}
+
+/* /proc/TID/cgroup, after a newline. */
+static int read_memberships(uint32_t tid, struct buffer *text)
+{
 	char path[64];
 
 	(void)snprintf(path, sizeof(path), "/proc/%u/cgroup", tid);
-	if (buffer_append(&text, "\n", 1) < 0 || io_read_file(AT_FDCWD, path, MIB, &text) < 0)
-		return NULL;
+	return buffer_append(text, "\n", 1) ?: io_read_file(AT_FDCWD, path, MIB, text);
+}
 
-	const char *found = strstr((const char *)text.items, label);
+/* The path after `label`, which names a hierarchy. */
+static struct cgroup *find_membership(const char *memberships, const char *label)
+{
+	static const char removed[] = " (deleted)";
+	const char *found = strstr(memberships, label);
+
 	if (!found)
 		return NULL;
 	found += strlen(label);
-	return cgroup_new(found, strcspn(found, "\n"));
+
+	size_t length = strcspn(found, "\n");
+	if (length > strlen(removed) &&
+	    strncmp(found + length - strlen(removed), removed, strlen(removed)) == 0)
+		length -= strlen(removed);
+	return cgroup_new(found, length);
+}
+
+static int count_owners(const struct cgroup *cgroup)
+{
+	return cgroup ? 1 + !!*cgroup->owner.unit + 2 * !!*cgroup->owner.container : 0;
+}
+
+/* Beside v1 hierarchies, a runtime may leave its containers in its own unit in the v2 one. */
+struct cgroup *cgroup_from_memberships(const char *memberships)
+{
+	struct cgroup *in_v2 = find_membership(memberships, "\n0::");
+	struct cgroup *in_v1 = find_membership(memberships, ":name=systemd:");
+	bool prefers_v1 = count_owners(in_v1) > count_owners(in_v2);
+
+	cgroup_unref(prefers_v1 ? in_v2 : in_v1);
+	return prefers_v1 ? in_v1 : in_v2;
 }
 
 struct cgroup *cgroup_of_thread(uint32_t tid)
 {
-	struct cgroup *cgroup = read_membership(tid, "\n0::");
+	CLEANUP_ARRAY struct buffer text = { 0 };
 
-	return cgroup ? cgroup : read_membership(tid, ":name=systemd:");
+	return read_memberships(tid, &text) < 0 ? NULL
+	                                        : cgroup_from_memberships((char *)text.items);
+}
+
+void cgroup_follow(struct cgroup **cgroup, uint32_t pid, uint32_t parent_pid)
+{
+	struct cgroup *now = cgroup_of_thread(pid);
+
+	if (!now && !*cgroup && parent_pid != 0)
+		now = cgroup_of_thread(parent_pid);
+	if (!now || (*cgroup && strcmp((*cgroup)->path, now->path) == 0)) {
+		cgroup_unref(now);
+		return;
+	}
+	name_pod(now);
+	cgroup_unref(*cgroup);
+	*cgroup = now;
 }
 
 void cgroups_init(struct cgroups *cgroups, bool is_live)
 {
-	char root[PATH_MAX];
+	CLEANUP_ARRAY struct buffer own = { 0 };
+	char root[PATH_MAX], controllers[8] = "";
+	struct stat status;
 
 	*cgroups = (struct cgroups){ .root_fd = -1, .has_ids = !is_live };
 	if (!is_live || find_root(root, NULL) < 0)
 		return;
 	cgroups->root_fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	struct cgroup *in_v1 = read_membership((uint32_t)getpid(), "perf_event:");
-	cgroups->has_ids = !in_v1;
-	cgroup_unref(in_v1);
+	/* Only v1 hierarchies are listed by their controllers. */
+	cgroups->has_ids = read_memberships((uint32_t)getpid(), &own) == 0 &&
+	                   !strstr((char *)own.items, ":perf_event") &&
+	                   !strstr((char *)own.items, ",perf_event");
+
+	(void)io_read_text(cgroups->root_fd, "cgroup.subtree_control", controllers,
+	                   sizeof(controllers));
+	if (!*controllers && fstat(cgroups->root_fd, &status) == 0)
+		cgroups->doubted_id = status.st_ino;
 }
 
 static void forget_all(struct cgroups *cgroups)
@@ -162,8 +223,9 @@ static struct cgroup *open_by_thread(int root_fd, uint64_t id, uint32_t tid)
 
 struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 {
-	if (id == 0 || !cgroups->has_ids)
+	if (id == 0 || !cgroups->has_ids || id == cgroups->doubted_id)
 		return NULL;
+	cgroups->doubted_id = 0;
 
 	struct cgroup *cgroup = registry_get(&cgroups->by_id, id);
 	if (!cgroup && cgroups->root_fd >= 0) {
@@ -173,6 +235,8 @@ struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 		/* Remember a failure too, so that it is not repeated for each sample. */
 		cgroup = remember(cgroups, id, cgroup ? cgroup : cgroup_new("", 0));
 	}
+	if (cgroups->root_fd >= 0)
+		name_pod(cgroup);
 	return cgroup && cgroup->path[0] ? cgroup : NULL;
 }
 

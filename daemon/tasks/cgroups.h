@@ -13,13 +13,22 @@
 struct cgroup {
 	uint32_t n_refs;
 	struct owner owner;
-	char path[]; /* from the hierarchy's root, starting with a slash */
+	bool has_looked_for_pod;
+	char *pod_name; /* "NAMESPACE/NAME", or NULL */
+	char path[];    /* from the hierarchy's root, starting with a slash */
 };
 
 struct cgroups {
 	struct registry by_id;
 	int root_fd;  /* of the hierarchy, or -1 */
 	bool has_ids; /* false while the perf_event controller is bound to a v1 hierarchy */
+
+	/*
+	 * Until some controller is enabled below the root, the implicit perf_event one is not
+	 * either, and every sample carries the root's id. This is that id for as long as it may be
+	 * so.
+	 */
+	uint64_t doubted_id;
 };
 
 /* Without `is_live`, only cgroups_learn() tells it anything. */
@@ -31,8 +40,17 @@ void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
 /* The cgroup of a sample of this thread, valid until the next call; NULL if ids do not tell. */
 struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid);
 
+/* Returns a reference, or NULL. The text is a newline and then that of /proc/PID/cgroup. */
+struct cgroup *cgroup_from_memberships(const char *memberships);
+
 /* Returns a reference to the cgroup that the thread is in now, or NULL. */
 struct cgroup *cgroup_of_thread(uint32_t tid);
+
+/*
+ * Makes *cgroup, a reference or NULL, the one that the process is in now. It stays the same object
+ * if the process has not moved. One that has gone unseen is taken to have been where its parent is.
+ */
+void cgroup_follow(struct cgroup **cgroup, uint32_t pid, uint32_t parent_pid);
 
 void cgroup_unref(struct cgroup *cgroup);
 

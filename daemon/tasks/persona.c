@@ -23,7 +23,7 @@ struct persona *persona_new(uint32_t pid, uint64_t start_boot_ns, const char *co
 		.cgroup = cgroup ? cgroup->path : "",
 		.unit = cgroup ? cgroup->owner.unit : "",
 		.container = cgroup ? cgroup->owner.container : "",
-		.pod = cgroup ? cgroup->owner.pod : "",
+		.pod = cgroup ? (cgroup->pod_name ?: cgroup->owner.pod) : "",
 	};
 	return persona;
 }

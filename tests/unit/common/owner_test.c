@@ -4,6 +4,8 @@
 #include "tests/test.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OUTER "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
+#define STATIC_POD "33d556edd3ae8ef21980288cef77ae00"
 #define POD "5f3c1b2a-9d8e-4c7b-a6f5-0e1d2c3b4a59"
 #define POD_IN_UNIT "5f3c1b2a_9d8e_4c7b_a6f5_0e1d2c3b4a59"
 
@@ -23,6 +25,38 @@ static void test_paths_name_their_owners(void **state)
 		{ "/kubepods/burstable/pod" POD "/" ID, "", ID, POD },
 		{ "/kubepods.slice/kubepods-pod" POD_IN_UNIT ".slice/crio-" ID ".scope",
 		  "crio-" ID ".scope", ID, POD },
+
+		/* Docker without root, and a mount that is only named after a container. */
+		{ "/user.slice/user-1.slice/user@1.service/user.slice/docker-" ID ".scope",
+		  "user@1.service", ID, "" },
+		{ "/system.slice/containers-" ID "-shm.mount", "containers-" ID "-shm.mount", "",
+		  "" },
+
+		/* Podman: with crun, as a service, under cgroupfs, and its own pods. */
+		{ "/machine.slice/libpod-" ID ".scope/container", "libpod-" ID ".scope", ID, "" },
+		{ "/system.slice/web.service/libpod-payload-" ID, "web.service", ID, "" },
+		{ "/libpod_parent/libpod-" ID, "", ID, "" },
+		{ "/libpod_parent/" OUTER "/libpod-" ID, "", ID, "" },
+		{ "/libpod_parent/" OUTER "/conmon", "", "", "" },
+		{ "/machine.slice/machine-libpod_pod_" OUTER ".slice/libpod-" ID ".scope",
+		  "libpod-" ID ".scope", ID, "" },
+
+		/* containerd: alone, under each driver, and where it and the kubelet disagree. */
+		{ "/default/" ID, "", ID, "" },
+		{ "/kubepods/pod" STATIC_POD "/" ID, "", ID, STATIC_POD },
+		{ "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" POD_IN_UNIT
+		  ".slice/cri-containerd-" ID ".scope",
+		  "cri-containerd-" ID ".scope", ID, POD },
+		{ "/system.slice/containerd.service/kubepods-besteffort-pod" POD_IN_UNIT
+		  ".slice:cri-containerd:" ID,
+		  "containerd.service", ID, POD },
+
+		/* CRI-O under cgroupfs, and a node that is itself a container. */
+		{ "/kubepods/besteffort/pod" POD "/crio-" ID, "", ID, POD },
+		{ "/kubepods/besteffort/pod" POD "/crio-conmon-" ID, "", "", POD },
+		{ "/system.slice/docker-" OUTER ".scope/kubelet.slice/kubelet-kubepods.slice/"
+		  "kubelet-kubepods-pod" POD_IN_UNIT ".slice/cri-containerd-" ID ".scope",
+		  "docker-" OUTER ".scope", ID, POD },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
