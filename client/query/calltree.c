@@ -183,6 +183,15 @@ static void add_samples(struct loader *loader, const struct query *query,
 	}
 }
 
+static enum profile_grain needed_grain(const struct calltree_settings *settings)
+{
+	if (settings->observe || keys_have(&settings->keys, KEY_CPU))
+		return PROFILE_EACH_SAMPLE;
+	if (keys_have(&settings->keys, KEY_THREAD))
+		return PROFILE_BY_THREAD;
+	return keys_have(&settings->keys, KEY_PROCESS) ? PROFILE_BY_PROCESS : PROFILE_BY_PROGRAM;
+}
+
 int calltree_load(struct calltree *tree, struct query *query,
                   const struct calltree_settings *settings, struct error *err)
 {
@@ -197,6 +206,7 @@ int calltree_load(struct calltree *tree, struct query *query,
 	struct profile_batch batch;
 	int r;
 
+	query_sum(query, needed_grain(settings));
 	if (settings->marks_truncated)
 		loader.truncated = dictionary_add_place(
 			&query->dictionary, (struct place){ .function = CALLTREE_TRUNCATED },

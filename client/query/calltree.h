@@ -47,7 +47,8 @@ struct calltree_settings {
 
 	/*
 	 * If set, it sees every batch too, with the node of each sample, so that one pass can serve
-	 * something else as well. Its failure ends the pass.
+	 * something else as well. Samples then come one by one, which takes some times as long. Its
+	 * failure ends the pass.
 	 */
 	int (*observe)(const struct query *query, const struct profile_batch *batch,
 	               const uint32_t *nodes, void *context, struct error *err);

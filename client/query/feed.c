@@ -5,10 +5,13 @@
 
 #include "common/folders.h"
 
+/* A smaller segment is read about as soon as a thread is started. */
+#define MIN_AHEAD_BYTES (256 * KIB)
+
 static void close_current(struct feed *feed)
 {
 	feed->done_bytes = feed_position(feed);
-	profile_reader_free(TAKE_PTR(feed->reader));
+	scout_free(TAKE_PTR(feed->reader));
 	if (feed->file)
 		(void)fclose(TAKE_PTR(feed->file));
 }
@@ -16,6 +19,8 @@ static void close_current(struct feed *feed)
 void feed_deinit(struct feed *feed)
 {
 	close_current(feed);
+	for (size_t i = 0; i < FEED_MAX_AHEAD; i++)
+		scout_free(TAKE_PTR(feed->ahead[i]));
 	catalog_segments_deinit(&feed->segments);
 }
 
@@ -57,21 +62,39 @@ int feed_open_session(struct feed *feed, const char *session, struct profile_ran
 	return r;
 }
 
-static int open_next(struct feed *feed, struct error *err)
+static int open_reader(struct feed *feed, const struct profile_source *source, struct scout **ret,
+                       struct error *err)
+{
+	return scout_new(source, feed->range, feed->grain, feed->warnings, ret, err);
+}
+
+static int open_file(struct feed *feed, const char *path, struct error *err)
 {
 	struct profile_source source = { .fd = STDIN_FILENO, .name = "standard input" };
-	size_t index = feed->n_opened++;
 
-	if (!feed->paths) {
-		source = feed->segments.items[index].source;
-	} else if (!is_pipe(feed->paths->items[index])) {
-		source.name = feed->paths->items[index];
-		feed->file = fopen(source.name, "re");
+	if (!is_pipe(path)) {
+		feed->file = fopen(path, "re");
 		if (!feed->file)
-			return error_system(err, error_last(), "cannot read %s", source.name);
-		source.fd = fileno(feed->file);
+			return error_system(err, error_last(), "cannot read %s", path);
+		source = (struct profile_source){ .fd = fileno(feed->file), .name = path };
 	}
-	return profile_reader_new(&source, feed->range, feed->warnings, &feed->reader, err);
+	return open_reader(feed, &source, &feed->reader, err);
+}
+
+static int open_segment(struct feed *feed, size_t index, struct error *err)
+{
+	const struct catalog_segment *segments = feed->segments.items;
+	size_t end = MIN(index + 1 + FEED_MAX_AHEAD, feed->segments.n);
+
+	feed->reader = TAKE_PTR(feed->ahead[index % FEED_MAX_AHEAD]);
+	for (size_t i = index + 1; feed->grain != PROFILE_EACH_SAMPLE && i < end; i++) {
+		struct scout **scout = &feed->ahead[i % FEED_MAX_AHEAD];
+
+		if (!*scout && segments[i].size_bytes >= MIN_AHEAD_BYTES &&
+		    open_reader(feed, &segments[i].source, scout, NULL) == 0)
+			scout_send_ahead(*scout);
+	}
+	return feed->reader ? 0 : open_reader(feed, &segments[index].source, &feed->reader, err);
 }
 
 int feed_next(struct feed *feed, struct profile_batch *ret, struct error *err)
@@ -79,14 +102,17 @@ int feed_next(struct feed *feed, struct profile_batch *ret, struct error *err)
 	size_t n_sources = feed->paths ? feed->paths->n : feed->segments.n;
 
 	for (;;) {
-		int r = feed->reader ? profile_reader_next(feed->reader, ret, err) : 0;
+		int r = feed->reader ? scout_next(feed->reader, ret, err) : 0;
 		if (r != 0)
 			return r;
 
 		close_current(feed);
 		if (feed->n_opened == n_sources)
 			return 0;
-		r = open_next(feed, err);
+
+		size_t index = feed->n_opened++;
+		r = feed->paths ? open_file(feed, feed->paths->items[index], err)
+		                : open_segment(feed, index, err);
 		if (r < 0)
 			return r;
 	}
@@ -94,5 +120,5 @@ int feed_next(struct feed *feed, struct profile_batch *ret, struct error *err)
 
 uint64_t feed_position(const struct feed *feed)
 {
-	return feed->done_bytes + (feed->reader ? profile_reader_position(feed->reader) : 0);
+	return feed->done_bytes + (feed->reader ? scout_position(feed->reader) : 0);
 }

@@ -4,7 +4,11 @@
 /* Reads files, or a session's segments, one after the other as a single stream of batches. */
 
 #include "client/options.h"
+#include "client/query/scout.h"
 #include "common/profile/catalog.h"
+
+/* Beyond so many threads, whoever takes the batches is the slowest. */
+#define FEED_MAX_AHEAD 3
 
 /* A zeroed one has nothing to read. */
 struct feed {
@@ -15,7 +19,9 @@ struct feed {
 
 	struct profile_range range;
 	struct warnings *warnings;
-	struct profile_reader *reader;
+	enum profile_grain grain; /* may be set between opening and the first batch */
+	struct scout *reader;
+	struct scout *ahead[FEED_MAX_AHEAD]; /* of the next segments, by their indexes in a ring */
 	FILE *file;
 	uint64_t done_bytes;
 };

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/keys.h"
 
+#include <xxhash.h>
+
 #include "client/options.h"
 
 static const char *const key_names[KEY_N_KEYS + 1] = {
@@ -98,6 +100,8 @@ void labeller_deinit(struct labeller *labeller)
 	array_deinit(&labeller->groups);
 	idmap_deinit(&labeller->groups_on_cpus);
 	array_deinit(&labeller->places);
+	array_deinit(&labeller->file_hashes);
+	idmap_deinit(&labeller->known_places);
 }
 
 int labeller_begin(struct labeller *labeller, const struct profile_batch *batch)
@@ -109,10 +113,13 @@ int labeller_begin(struct labeller *labeller, const struct profile_batch *batch)
 	labeller->segment = segment;
 	labeller->is_by_cpu = keys_have(&labeller->keys, KEY_CPU);
 	if (batch->is_new_segment) {
-		labeller->groups.n = labeller->places.n = 0;
+		labeller->groups.n = labeller->places.n = labeller->file_hashes.n = 0;
 		idmap_deinit(&labeller->groups_on_cpus);
 	}
+	if (labeller->seed == 0)
+		arc4random_buf(&labeller->seed, sizeof(labeller->seed));
 	return array_extend(&labeller->groups, segment->threads.n)
+	               ?: array_extend(&labeller->file_hashes, segment->files.n)
 	               ?: array_extend(&labeller->places, n_places);
 }
 
@@ -159,22 +166,41 @@ static void note_mapper(struct labeller *labeller, uint32_t place, uint32_t thre
 		dictionary->is_out_of_memory = true;
 }
 
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* Each segment names the same functions again. The dictionary misses the cache six times for one. */
+static uint32_t find_place(struct labeller *labeller, const struct profile_frame *frame)
+{
+	const struct profile_function *function = &labeller->segment->functions.items[frame->function];
+	const struct profile_file *file = &labeller->segment->files.items[function->file];
+	struct place place = place_in_file(file, function->name, frame->address);
+	uint64_t *file_hash = &labeller->file_hashes.items[function->file];
+
+	if (*file_hash == 0)
+		*file_hash = hash_text(file->path,
+		                       hash_text(file->build_id, labeller->seed + 2 * file->kind + file->is_gone));
+
+	uint64_t key = hash_text(function->name, *file_hash);
+	if (labeller->level == PLACE_ADDRESS)
+		key = XXH3_64bits_withSeed(&frame->address, sizeof(frame->address), key);
+	return idmap_get(&labeller->known_places, key)
+	               ?: idmap_keep(&labeller->known_places, key,
+	                             dictionary_add_place(labeller->dictionary, place,
+	                                                  labeller->level));
+}
+
 uint32_t labeller_place(struct labeller *labeller, uint32_t frame_id, uint32_t thread)
 {
-	const struct profile_segment *segment = labeller->segment;
-	const struct profile_frame *frame = &segment->frames.items[frame_id];
-	uint32_t *id =
-		&labeller->places
-			 .items[labeller->level == PLACE_ADDRESS ? frame_id : frame->function];
+	const struct profile_frame *frame = &labeller->segment->frames.items[frame_id];
+	bool is_by_address = labeller->level == PLACE_ADDRESS;
+	uint32_t *id = &labeller->places.items[is_by_address ? frame_id : frame->function];
 
 	if (*id == 0) {
-		const struct profile_function *function =
-			&segment->functions.items[frame->function];
-		struct place place = place_in_file(&segment->files.items[function->file],
-		                                   function->name, frame->address);
-
-		*id = dictionary_add_place(labeller->dictionary, place, labeller->level);
-		if (labeller->level == PLACE_ADDRESS)
+		*id = find_place(labeller, frame);
+		if (is_by_address)
 			note_mapper(labeller, *id, thread);
 	}
 	return *id;

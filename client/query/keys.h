@@ -59,6 +59,9 @@ struct labeller {
 	struct ids groups; /* by thread */
 	struct idmap groups_on_cpus;
 	struct ids places; /* by frame if the level needs addresses, or else by function */
+	ARRAY(uint64_t) file_hashes;
+	struct idmap known_places; /* by a hash of their names; it outlasts the segment */
+	uint64_t seed;
 };
 
 void labeller_deinit(struct labeller *labeller);

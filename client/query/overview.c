@@ -69,8 +69,7 @@ int overview_add_event(struct overview *overview, struct dictionary *dictionary,
 	kept->event.name = name;
 	kept->event.requested = dictionary_text(dictionary, event->requested);
 	kept->event.reason = dictionary_text(dictionary, event->reason);
-	kept->is_wait = strncmp(name, "off-cpu", strlen("off-cpu")) == 0;
-	kept->is_uniform = !kept->is_wait && (event->period || event->unit == EVENT_NANOSECONDS);
+	kept->is_wait = profile_event_is_wait(event);
 	overview->n_events = MAX(overview->n_events, index + 1);
 	return (int)index;
 }

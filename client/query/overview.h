@@ -17,8 +17,7 @@ struct overview_event {
 	struct count total;         /* of the selected samples */
 	struct profile_tally tally; /* of the whole session: no filter can judge these */
 	struct coverage coverage;
-	bool is_wait;    /* its values are waits, so its samples say little */
-	bool is_uniform; /* all its samples in one segment have the same value */
+	bool is_wait; /* as profile_event_is_wait() says */
 };
 
 struct overview {

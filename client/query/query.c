@@ -242,6 +242,19 @@ static int finish(struct query *query, struct error *err)
 	return 0;
 }
 
+void query_sum(struct query *query, enum profile_grain grain)
+{
+	const struct selection *selection = query->selection;
+
+	/* The filters judge the sums, so these keep apart what the filters do. */
+	if (selection->has_cpus)
+		query->grain = PROFILE_EACH_SAMPLE;
+	else if (selection->tids.n > 0)
+		query->grain = MIN(grain, PROFILE_BY_THREAD);
+	else
+		query->grain = selection->pids.n > 0 ? MIN(grain, PROFILE_BY_PROCESS) : grain;
+}
+
 int query_next(struct query *query, struct profile_batch *ret, struct error *err)
 {
 	struct profile_batch batch;
@@ -250,6 +263,7 @@ int query_next(struct query *query, struct profile_batch *ret, struct error *err
 	query->has_begun = true;
 
 	int r = opens_segments ? open_segments(query, err) : 0;
+	query->feed.grain = query->grain;
 	if (r == 0)
 		r = feed_next(&query->feed, &batch, err);
 	if (r <= 0)

@@ -41,6 +41,7 @@ struct query {
 	/* The rest is private. */
 	struct filter filter;
 	struct feed feed;
+	enum profile_grain grain;
 	bool has_begun;
 	struct profile_range extent;
 	bool has_rows;
@@ -61,6 +62,12 @@ int query_open(const struct selection *selection, struct query **ret, struct err
 void query_free(struct query *query);
 DEFINE_CLEANUP(struct query *, query_free);
 
+/*
+ * For a user that needs no sample's time or CPU: lets those that are alike come summed, as
+ * profile_reader_sum() describes. Call it before the first batch.
+ */
+void query_sum(struct query *query, enum profile_grain grain);
+
 /* Returns 1 with a batch of selected rows, which lasts until the next call, or 0 at the end. */
 int query_next(struct query *query, struct profile_batch *ret, struct error *err);
 
@@ -79,16 +86,5 @@ static inline size_t query_event(const struct query *query, const struct profile
 static inline struct count query_count(const struct query *query,
                                        const struct profile_sample *sample)
 {
-	double value = (double)sample->value, n = (double)sample->count;
-	struct count count = { sample->count, sample->value, value * value };
-
-	/*
-	 * Merging forgets how a row's value was spread over its samples. Where they can differ,
-	 * take the mean over all ways to spread it.
-	 */
-	if (sample->count > 1)
-		count.squares /= query->overview.events[query_event(query, sample)].is_uniform
-		                         ? n
-		                         : (n + 1) / 2;
-	return count;
+	return (struct count){ sample->count, sample->value, sample->squares };
 }

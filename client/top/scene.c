@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/top/scene.h"
 
-#include <signal.h>
-
 #include "client/query/lines.h"
+#include "client/thread.h"
 
 void scene_free(struct scene *scene)
 {
@@ -67,13 +66,7 @@ static void *load(void *context)
 
 int scene_loader_start(struct scene_loader *loader, struct error *err)
 {
-	sigset_t all, old;
-
-	/* The handlers of ncurses must run on the thread that draws. */
-	(void)sigfillset(&all);
-	(void)pthread_sigmask(SIG_SETMASK, &all, &old);
-	int r = -pthread_create(&loader->thread, NULL, load, loader);
-	(void)pthread_sigmask(SIG_SETMASK, &old, NULL);
+	int r = thread_start(load, loader, &loader->thread);
 
 	loader->is_busy = r == 0;
 	return r < 0 ? error_system(err, r, "cannot start a thread") : 0;

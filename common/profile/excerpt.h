@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-/* Decodes a chunk's rows, and keeps those that belong to a range of time, for the reader. */
+/* Decodes chunks' rows, and keeps those that belong to a range of time, for the reader. */
 
-#include "common/profile/dictionaries.h"
+#include "common/profile/samples.h"
 
-/* Set `range`, and zero the rest. */
+/* Set `range` and the grain of `sums`, and zero the rest. */
 struct excerpt {
 	struct profile_range range;
 	struct profile_range extent;
@@ -13,12 +13,19 @@ struct excerpt {
 	ARRAY(struct profile_call) calls;
 	ARRAY(struct profile_branch) branches;
 	ARRAY(struct profile_interval) intervals;
-	ARRAY(struct profile_tally) tallies;
+	ARRAY(struct profile_tally) tallies; /* for each interval, one for each event */
+	struct sums sums;
 };
 
 void excerpt_deinit(struct excerpt *excerpt);
 void excerpt_clear(struct excerpt *excerpt);
 
-/* Fills a cleared excerpt. Fails with -EBADMSG or -ENOMEM, and leaves it clear. */
-int excerpt_fill(struct excerpt *excerpt, const struct dictionaries *dictionaries,
-                 const Profd__PackedRows *rows);
+/* Adds a chunk of one segment. Fails with -ENOMEM, or with -EBADMSG and then adds nothing. */
+int excerpt_add(struct excerpt *excerpt, const struct dictionaries *dictionaries,
+                const Profd__PackedRows *rows, struct profile_range chunk_extent);
+
+/* It holds as much as a batch should. */
+bool excerpt_is_full(const struct excerpt *excerpt);
+
+/* Comes between adding and using the rows. Returns 0 or -ENOMEM. */
+int excerpt_finish(struct excerpt *excerpt, size_t n_events);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/profile/model.h"
 
+#include <string.h>
+
 static const struct {
 	const char *name;
 	const char *remedy;
@@ -58,6 +60,16 @@ const char *event_status_name(enum event_status status)
 	if (status == EVENT_OK)
 		return "ok";
 	return status == EVENT_FALLBACK ? "fallback" : "unsupported";
+}
+
+bool profile_event_is_wait(const struct profile_event *event)
+{
+	return strncmp(event->name, "off-cpu", strlen("off-cpu")) == 0;
+}
+
+bool profile_event_is_uniform(const struct profile_event *event)
+{
+	return !profile_event_is_wait(event) && (event->period || event->unit == EVENT_NANOSECONDS);
 }
 
 void profile_tally_add(struct profile_tally *sum, const struct profile_tally *more)

@@ -94,6 +94,12 @@ struct profile_event {
 	uint32_t precision; /* the level that was granted, 0 to 3 */
 };
 
+/* Its values are times for which threads waited, so the number of its samples says little. */
+bool profile_event_is_wait(const struct profile_event *event);
+
+/* All its samples in one segment have the same value. */
+bool profile_event_is_uniform(const struct profile_event *event);
+
 /* What became of an event during some interval, apart from its samples. */
 struct profile_tally {
 	uint64_t n_idle;

@@ -6,10 +6,15 @@
 #include "common/profile/excerpt.h"
 #include "common/profile/scanner.h"
 
+/* A summing reader returns this often at least, so that its user can show progress, or give up. */
+#define MAX_BATCH_BYTES (32 * MIB)
+
 struct profile_reader {
 	struct scanner scanner;
 	struct chunk_decoder decoder;
 	struct warnings *warnings;
+	struct chunk chunk;
+	bool is_chunk_unread; /* it was scanned, but belongs to the next batch */
 
 	struct dictionaries *dictionaries;
 	uint64_t segment_id;
@@ -45,6 +50,18 @@ void profile_reader_free(struct profile_reader *reader)
 	free(reader);
 }
 
+void profile_reader_sum(struct profile_reader *reader, enum profile_grain grain)
+{
+	reader->excerpt.sums.grain = grain;
+}
+
+/* A sequence that starts again is the same segment, joined to itself. */
+static bool begins_segment(const struct profile_reader *reader, const struct chunk *chunk)
+{
+	return !reader->dictionaries || chunk->segment_id != reader->segment_id ||
+	       chunk->sequence <= reader->sequence;
+}
+
 static int read_dictionaries(struct profile_reader *reader, const struct chunk *chunk)
 {
 	CLEANUP(chunk_message_free) Profd__Dictionaries *message = NULL;
@@ -54,9 +71,8 @@ static int read_dictionaries(struct profile_reader *reader, const struct chunk *
 	if (!message)
 		return -EBADMSG;
 
-	/* A sequence that starts again is the same segment, joined to itself. */
-	if (!reader->dictionaries || chunk->segment_id != reader->segment_id ||
-	    chunk->sequence <= reader->sequence) {
+	bool is_first = begins_segment(reader, chunk);
+	if (is_first) {
 		struct dictionaries *dictionaries;
 
 		int r = dictionaries_new(message, &dictionaries);
@@ -66,9 +82,9 @@ static int read_dictionaries(struct profile_reader *reader, const struct chunk *
 		reader->dictionaries = dictionaries;
 		reader->segment_id = chunk->segment_id;
 		reader->is_new_segment = true;
+		sums_deinit(&reader->excerpt.sums);
 	}
-	reader->lacks_chunks |=
-		chunk->sequence != (reader->is_new_segment ? 0 : reader->sequence + 1);
+	reader->lacks_chunks |= chunk->sequence != (is_first ? 0 : reader->sequence + 1);
 	reader->sequence = chunk->sequence;
 	return dictionaries_add(reader->dictionaries, message);
 }
@@ -83,7 +99,9 @@ static int read_chunk(struct profile_reader *reader, const struct chunk *chunk)
 
 	rows = chunk_decode_part(&reader->decoder, &profd__packed_rows__descriptor,
 	                         chunk->body + chunk->dictionaries_bytes, chunk->rows_bytes);
-	return rows ? excerpt_fill(&reader->excerpt, reader->dictionaries, rows) : -EBADMSG;
+	if (!rows)
+		return -EBADMSG;
+	return excerpt_add(&reader->excerpt, reader->dictionaries, rows, chunk->extent);
 }
 
 static void warn_of_damage(const struct profile_reader *reader)
@@ -116,25 +134,55 @@ static int read_end(const struct profile_reader *reader, struct error *err)
 	return 0;
 }
 
+static bool has_batch(const struct profile_reader *reader)
+{
+	return reader->is_new_segment || !profile_range_is_empty(reader->excerpt.extent);
+}
+
+static bool batch_is_whole(const struct profile_reader *reader, uint64_t start)
+{
+	return has_batch(reader) &&
+	       (reader->excerpt.sums.grain == PROFILE_EACH_SAMPLE ||
+	        excerpt_is_full(&reader->excerpt) ||
+	        reader->scanner.position - start >= MAX_BATCH_BYTES);
+}
+
+/* Reads chunks until they make a batch, or the segment or the input ends. */
+static int read_batch(struct profile_reader *reader, struct error *err)
+{
+	for (uint64_t start = reader->scanner.position; !batch_is_whole(reader, start);) {
+		int r = reader->is_chunk_unread ? 1
+		                                : scanner_next(&reader->scanner, &reader->chunk, err);
+		if (r <= 0)
+			return r;
+
+		reader->is_chunk_unread = has_batch(reader) && begins_segment(reader, &reader->chunk);
+		if (reader->is_chunk_unread)
+			break;
+
+		r = read_chunk(reader, &reader->chunk);
+		if (r == -ENOMEM)
+			return error_system(err, r, "cannot read %s", reader->scanner.source.name);
+		if (r < 0)
+			scanner_reject(&reader->scanner, &reader->chunk);
+	}
+	return 0;
+}
+
 int profile_reader_next(struct profile_reader *reader, struct profile_batch *ret, struct error *err)
 {
 	struct excerpt *excerpt = &reader->excerpt;
 
 	reader->is_new_segment = false;
 	excerpt_clear(excerpt);
-	while (!reader->is_new_segment && profile_range_is_empty(excerpt->extent)) {
-		struct chunk chunk;
 
-		int r = scanner_next(&reader->scanner, &chunk, err);
-		if (r <= 0)
-			return r < 0 ? r : read_end(reader, err);
-
-		r = read_chunk(reader, &chunk);
-		if (r == -ENOMEM)
-			return error_system(err, r, "cannot read %s", reader->scanner.source.name);
-		if (r < 0)
-			scanner_reject(&reader->scanner, &chunk);
-	}
+	int r = read_batch(reader, err);
+	if (r < 0)
+		return r;
+	if (!has_batch(reader))
+		return read_end(reader, err);
+	if (excerpt_finish(excerpt, reader->dictionaries->segment.header.n_events) < 0)
+		return error_no_memory(err);
 
 	*ret = (struct profile_batch){
 		.segment = &reader->dictionaries->segment,

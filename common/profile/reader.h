@@ -81,6 +81,14 @@ struct profile_source {
 	bool is_stored; /* from the store: it may be growing, and if unreadable is only a warning */
 };
 
+/* What a user needs to tell apart among samples, beside their events, paths and states. */
+enum profile_grain {
+	PROFILE_EACH_SAMPLE,
+	PROFILE_BY_THREAD,
+	PROFILE_BY_PROCESS,
+	PROFILE_BY_PROGRAM, /* processes that differ only in their pid and start are alike */
+};
+
 struct profile_reader;
 
 /* `warnings` is borrowed, and may be NULL. */
@@ -88,6 +96,14 @@ int profile_reader_new(const struct profile_source *source, struct profile_range
                        struct warnings *warnings, struct profile_reader **ret, struct error *err);
 void profile_reader_free(struct profile_reader *reader);
 DEFINE_CLEANUP(struct profile_reader *, profile_reader_free);
+
+/*
+ * Lets the reader sum samples that are alike, which is several times faster than handing them out.
+ * Batches then hold much of a segment. A sum has no CPU and is no wait; its thread is one of those
+ * that are alike, its time is the batch's, and it has a span only if its rows were merged ones.
+ * Call it before the first batch.
+ */
+void profile_reader_sum(struct profile_reader *reader, enum profile_grain grain);
 
 /*
  * Returns 1 with a batch that lasts until the next call, or 0 at the end. Fails with -EBADMSG if

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/profile/samples.h"
+
+#include "common/profile/chunk.h"
+#include "common/profile/columns.h"
+
+enum column {
+	SPAN,
+	COUNT,
+	VALUE,
+	THREAD,
+	EVENT,
+	PATH,
+	STATE,
+	SORTED_PATH,
+	PERIOD,
+	/* Sums do without these. */
+	TIME,
+	CPU,
+	IS_WAIT,
+	N_COLUMNS,
+	N_SUMMED_COLUMNS = TIME,
+};
+
+struct decoder {
+	struct packed_column of[N_COLUMNS];
+	size_t n_rows_left;
+	uint64_t sorted_path; /* a sum of differences */
+	uint32_t uniform_events;
+};
+
+static struct cursor cursor_of(ProtobufCBinaryData bytes)
+{
+	return cursor_make(bytes.data, bytes.len);
+}
+
+bool samples_are_sound(const Profd__PackedSamples *table, const struct profile_header *header)
+{
+	struct packed_column events = { .cursor = cursor_of(table->event) };
+
+	if (table->n_rows > CHUNK_MAX_ROWS)
+		return false;
+
+	for (size_t row = 0; row < table->n_rows && !events.is_constant;) {
+		packed_column_next_block(&events);
+		for (size_t i = 0; i < PACKED_COLUMN_BLOCK && row < table->n_rows; i++, row++)
+			if (events.block[i] >= header->n_events)
+				return false;
+	}
+	return true;
+}
+
+static void decoder_init(struct decoder *decoder, const Profd__PackedSamples *table,
+                         const struct profile_header *header)
+{
+	const ProtobufCBinaryData bytes[N_COLUMNS] = {
+		[SPAN] = table->span_ns,     [COUNT] = table->count,
+		[VALUE] = table->value,      [THREAD] = table->thread,
+		[EVENT] = table->event,      [PATH] = table->path,
+		[STATE] = table->state,      [SORTED_PATH] = table->sorted_path,
+		[PERIOD] = table->period,    [TIME] = table->time_ns,
+		[CPU] = table->cpu_plus_one, [IS_WAIT] = table->is_wait,
+	};
+
+	*decoder = (struct decoder){ .n_rows_left = table->n_rows };
+	for (size_t i = 0; i < N_COLUMNS; i++)
+		decoder->of[i].cursor = cursor_of(bytes[i]);
+	for (size_t i = 0; i < header->n_events; i++)
+		decoder->uniform_events |= (uint32_t)profile_event_is_uniform(&header->events[i]) << i;
+}
+
+/* Returns the number of rows in the next block, which is 0 at the end. */
+static size_t decoder_next_block(struct decoder *decoder, size_t n_columns)
+{
+	size_t n_rows = MIN(decoder->n_rows_left, PACKED_COLUMN_BLOCK);
+
+	for (size_t i = 0; n_rows > 0 && i < n_columns; i++)
+		packed_column_next_block(&decoder->of[i]);
+	decoder->n_rows_left -= n_rows;
+	return n_rows;
+}
+
+/*
+ * Merging forgets how a row's value was spread over its samples. Where they can differ, take the
+ * mean over all ways to spread it.
+ */
+static inline double squares_of(const struct decoder *decoder, const struct profile_sample *row)
+{
+	double value = (double)row->value, n = (double)row->count;
+
+	if (decoder->uniform_events >> row->event & 1)
+		return value * value / MAX(n, 1);
+	return value * value / MAX((n + 1) / 2, 1);
+}
+
+/* All but the time, the CPU, `is_wait` and `squares`. Rows must be taken in order. */
+static inline __attribute__((always_inline)) struct profile_sample
+decode_row(struct decoder *decoder, const struct dictionaries *dictionaries, size_t i)
+{
+	const struct profile_segment *segment = &dictionaries->segment;
+	const struct packed_column *of = decoder->of;
+
+	decoder->sorted_path += packed_column_difference(of[SORTED_PATH].block[i]);
+
+	/* Looking at every path would miss the cache, and double the time that a row takes. */
+	uint64_t path = decoder->sorted_path + of[PATH].block[i], state = of[STATE].block[i];
+	bool is_unknown = state >= STACK_N_STATES || path >= segment->paths.n ||
+	                  (dictionaries->has_damaged_paths && segment->paths.items[path].is_damaged);
+
+	return (struct profile_sample){
+		.span_ns = of[SPAN].block[i],
+		.count = of[COUNT].block[i],
+		.value = of[VALUE].block[i] + of[COUNT].block[i] * of[PERIOD].block[i],
+		.thread = DICTIONARY_ID(segment->threads, of[THREAD].block[i]),
+		.event = (uint32_t)of[EVENT].block[i],
+		.path = DICTIONARY_ID(segment->paths, path),
+		.state = is_unknown ? STACK_UNKNOWN : (enum stack_state)state,
+	};
+}
+
+size_t samples_decode(const Profd__PackedSamples *table, const struct dictionaries *dictionaries,
+                      struct profile_range range, struct profile_range *extent,
+                      struct profile_sample *ret)
+{
+	uint64_t time_ns = (uint64_t)dictionaries->header->wall_offset_ns;
+	struct profile_sample *row = ret;
+	struct decoder decoder;
+
+	decoder_init(&decoder, table, &dictionaries->segment.header);
+	for (size_t n; (n = decoder_next_block(&decoder, N_COLUMNS)) > 0;) {
+		for (size_t i = 0; i < n; i++) {
+			time_ns += packed_column_difference(decoder.of[TIME].block[i]);
+			*row = decode_row(&decoder, dictionaries, i);
+			row->time_ns = time_ns;
+			row->cpu = samples_cpu(decoder.of[CPU].block[i]);
+			row->is_wait = decoder.of[IS_WAIT].block[i] != 0 && row->span_ns == 0;
+			if (row->is_wait ? !profile_wait_cut(row, range)
+			                 : !profile_range_overlaps(profile_sample_range(row), range))
+				continue;
+
+			row->squares = squares_of(&decoder, row);
+			profile_range_include(extent, profile_sample_range(row++));
+		}
+	}
+	return (size_t)(row - ret);
+}
+
+int samples_sum(const Profd__PackedSamples *table, const struct dictionaries *dictionaries,
+                struct sums *sums)
+{
+	struct sum rows[PACKED_COLUMN_BLOCK];
+	struct decoder decoder;
+
+	if (sums_follow(sums, &dictionaries->segment) < 0)
+		return -ENOMEM;
+
+	const uint32_t *stand_ins = sums->stand_ins.items, *by_path = sums->by_path.items;
+
+	decoder_init(&decoder, table, &dictionaries->segment.header);
+	for (size_t n; (n = decoder_next_block(&decoder, N_SUMMED_COLUMNS)) > 0;) {
+		for (size_t i = 0; i < n; i++) {
+			const struct profile_sample row = decode_row(&decoder, dictionaries, i);
+
+			__builtin_prefetch(&by_path[row.path]);
+			rows[i] = (struct sum){
+				.key = { { .path = row.path,
+				           .thread = stand_ins[row.thread],
+				           .event = row.event,
+				           .state = row.state,
+				           .is_merged = row.span_ns != 0 } },
+				.count = row.count,
+				.value = row.value,
+				.squares = squares_of(&decoder, &row),
+			};
+		}
+		if (sums_add(sums, rows, n) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}

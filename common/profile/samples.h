@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Decodes a chunk's table of samples, in which a reader spends nearly all of its time. */
+
+#include "common/cpuset.h"
+#include "common/profile/dictionaries.h"
+#include "common/profile/sums.h"
+
+/* Whether the table keeps to the format's limits. The other functions take only such a one. */
+bool samples_are_sound(const Profd__PackedSamples *table, const struct profile_header *header);
+
+/*
+ * Writes the rows that belong to the range, returns their number, and widens *extent to them. `ret`
+ * has room for all the rows.
+ */
+size_t samples_decode(const Profd__PackedSamples *table, const struct dictionaries *dictionaries,
+                      struct profile_range range, struct profile_range *extent,
+                      struct profile_sample *ret);
+
+/* Adds all the rows, without decoding their times and CPUs. Returns 0 or -ENOMEM. */
+int samples_sum(const Profd__PackedSamples *table, const struct dictionaries *dictionaries,
+                struct sums *sums);
+
+static inline uint32_t samples_cpu(uint64_t cpu_plus_one)
+{
+	return cpu_plus_one <= CPUSET_MAX_CPUS ? (uint32_t)cpu_plus_one - 1 : PROFILE_NO_CPU;
+}
