@@ -88,13 +88,19 @@ static void print_option(const struct option_spec *spec)
 	}
 }
 
+/* A program of its own passes its name as the command. */
+static const char *program_of(const char *command)
+{
+	return strncmp(command, "profd-", strlen("profd-")) == 0 ? "" : "profctl ";
+}
+
 static void print_help(const char *command, const struct usage *usage,
                        const struct option_group *groups)
 {
 	const char *title = "";
 
-	printf("Usage: profctl %s [OPTIONS]%s%s\n\n%s\n", command, usage->synopsis ? " " : "",
-	       usage->synopsis ?: "", usage->description);
+	printf("Usage: %s%s [OPTIONS]%s%s\n\n%s\n", program_of(command), command,
+	       usage->synopsis ? " " : "", usage->synopsis ?: "", usage->description);
 
 	for (const struct option_group *group = groups; group->options; group++) {
 		if (strcmp(title, group->title) != 0)
@@ -123,7 +129,7 @@ int options_refuse(const char *command, const char *format, ...)
 	(void)vsnprintf(err.message, sizeof(err.message), format, arguments);
 	va_end(arguments);
 	log_error("%s", err.message);
-	log_info("see 'profctl %s --help'", command);
+	log_info("see '%s%s --help'", program_of(command), command);
 	return EXIT_USAGE;
 }
 

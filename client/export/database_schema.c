@@ -46,7 +46,8 @@ static const char tables[] =
 
 	"CREATE TABLE profd_info (name text PRIMARY KEY, value text);"
 	TABLE("profd_events", ", samples bigint, value bigint, idle bigint, lost bigint,"
-	      " sampling_throttled bigint, name text, value_unit text, status text, reason text")
+	      " sampling_throttled bigint, thinned bigint, name text, value_unit text,"
+	      " status text, reason text")
 	TABLE("profd_hosts", ", cpu_count integer, name text, kernel text, arch text")
 	"CREATE TABLE profd_host_labels (machine_id bigint, name text, value text);"
 	TABLE("profd_tasks", ", comm_id bigint, thread_id bigint, thread_name text, exe text,"
@@ -140,7 +141,8 @@ const struct database_schema database_schema = {
 			" call_time, return_time, flags, parent_id, parent_call_path_id)"
 			" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		[DATABASE_INFO] = "INSERT INTO profd_info VALUES (?, ?)",
-		[DATABASE_TOTALS] = "INSERT INTO profd_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		[DATABASE_TOTALS] = "INSERT INTO profd_events"
+			" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		[DATABASE_HOSTS] = "INSERT OR REPLACE INTO profd_hosts VALUES (?, ?, ?, ?, ?)",
 		[DATABASE_HOST_LABELS] = "INSERT INTO profd_host_labels VALUES (?, ?, ?)",
 		[DATABASE_TASKS] = "INSERT INTO profd_tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -215,7 +215,8 @@ static void add_totals(struct writer *writer)
 		database_insert(&writer->database, DATABASE_TOTALS,
 		                NUMBERS(writer->event_ids[i], totals->total.n_samples,
 		                        totals->total.value, totals->tally.n_idle,
-		                        totals->tally.n_lost, totals->tally.n_throttled),
+		                        totals->tally.n_lost, totals->tally.n_throttled,
+		                        totals->tally.n_thinned),
 		                TEXTS(event->name, export_unit_name(event->unit),
 		                      event_status_name(event->status), event->reason));
 	}

@@ -93,9 +93,9 @@ static double side_weight(const struct comparison *comparison, enum side side)
 
 	if (totals->total.value > 0)
 		return significance_weight(totals->total);
-	if (totals->is_uniform && totals->event.period > 0)
+	if (profile_event_is_uniform(&totals->event) && totals->event.period > 0)
 		return (double)totals->event.period;
-	if (totals->is_uniform && totals->event.frequency_hz > 0)
+	if (profile_event_is_uniform(&totals->event) && totals->event.frequency_hz > 0)
 		return (double)NS_PER_SEC / (double)totals->event.frequency_hz;
 	return fmax(significance_weight(comparison->events[!side]->total), 1);
 }

@@ -171,17 +171,20 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 	return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
-/* Each segment names the same functions again. The dictionary misses the cache six times for one. */
+/* Each segment names the same functions again. The dictionary misses the cache six times for one.
+ */
 static uint32_t find_place(struct labeller *labeller, const struct profile_frame *frame)
 {
-	const struct profile_function *function = &labeller->segment->functions.items[frame->function];
+	const struct profile_function *function =
+		&labeller->segment->functions.items[frame->function];
 	const struct profile_file *file = &labeller->segment->files.items[function->file];
 	struct place place = place_in_file(file, function->name, frame->address);
 	uint64_t *file_hash = &labeller->file_hashes.items[function->file];
 
 	if (*file_hash == 0)
-		*file_hash = hash_text(file->path,
-		                       hash_text(file->build_id, labeller->seed + 2 * file->kind + file->is_gone));
+		*file_hash = hash_text(
+			file->path,
+			hash_text(file->build_id, labeller->seed + 2 * file->kind + file->is_gone));
 
 	uint64_t key = hash_text(function->name, *file_hash);
 	if (labeller->level == PLACE_ADDRESS)

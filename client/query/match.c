@@ -52,6 +52,22 @@ static bool is_id(const char *typed, const char *name)
 	return is_name(typed, name) || strncasecmp(name, typed, strlen(typed)) == 0;
 }
 
+/* kubectl puts the runtime before an id, as in containerd://ID. */
+static bool is_container(const char *typed, const char *name)
+{
+	const char *scheme_end = strstr(typed, "://");
+
+	return is_id(scheme_end && scheme_end[3] ? scheme_end + 3 : typed, name);
+}
+
+/* `name` is NAMESPACE/NAME, or a UID. */
+static bool is_pod(const char *typed, const char *name)
+{
+	const char *slash = strchr(name, '/');
+
+	return slash ? is_name(typed, name) || is_name(typed, slash + 1) : is_id(typed, name);
+}
+
 static bool is_file(const char *typed, const char *name)
 {
 	return is_name(typed, name) || is_name(typed, basename(name));
@@ -60,8 +76,9 @@ static bool is_file(const char *typed, const char *name)
 static bool match_name(const struct selection *selection, enum name_filter filter, const char *raw)
 {
 	static bool (*const matchers[FILTER_N_NAMES])(const char *, const char *) = {
-		[FILTER_COMM] = is_comm,    [FILTER_UNIT] = is_unit, [FILTER_CGROUP] = is_cgroup,
-		[FILTER_CONTAINER] = is_id, [FILTER_POD] = is_id,    [FILTER_DSO] = is_file,
+		[FILTER_COMM] = is_comm,     [FILTER_UNIT] = is_unit,
+		[FILTER_CGROUP] = is_cgroup, [FILTER_CONTAINER] = is_container,
+		[FILTER_POD] = is_pod,       [FILTER_DSO] = is_file,
 	};
 	char shown[TEXT_ESCAPED_SIZE(PROFILE_MAX_STRING_BYTES)];
 
@@ -83,6 +100,17 @@ static bool match_number(const struct number_list *list, uint32_t number)
 	return list->n == 0;
 }
 
+/* A pod that has a name still has its UID in the cgroup's path. */
+static bool match_pod(const struct selection *selection, const struct profile_process *process)
+{
+	struct owner owner;
+
+	if (match_name(selection, FILTER_POD, process->pod))
+		return true;
+	owner_from_path(process->cgroup, &owner);
+	return match_name(selection, FILTER_POD, owner.pod);
+}
+
 bool match_thread(const struct selection *selection, const struct profile_thread *thread,
                   const struct profile_process *process)
 {
@@ -93,7 +121,7 @@ bool match_thread(const struct selection *selection, const struct profile_thread
 	        match_name(selection, FILTER_UNIT, process->cgroup)) &&
 	       match_name(selection, FILTER_CGROUP, process->cgroup) &&
 	       match_name(selection, FILTER_CONTAINER, process->container) &&
-	       match_name(selection, FILTER_POD, process->pod);
+	       match_pod(selection, process);
 }
 
 bool match_file(const struct selection *selection, const struct profile_file *file)
@@ -126,6 +154,21 @@ static int event_fit(const char *typed, const struct profile_event *event)
 		return 2;
 	return starts_alike(typed, "@", event->name, ":#") ||
 	       starts_alike(typed, "@", event->requested, ":@");
+}
+
+uint32_t match_wall_clock(const struct profile_event *events, size_t n_events)
+{
+	uint32_t clock = 0, wait = 0;
+
+	for (size_t i = n_events; i-- > 0;) {
+		if (events[i].status == EVENT_UNSUPPORTED)
+			continue;
+		if (profile_event_is_wait(&events[i]))
+			wait = 1U << i;
+		else if (profile_event_is_whole_clock(&events[i]))
+			clock = 1U << i;
+	}
+	return clock && wait ? clock | wait : 0;
 }
 
 uint32_t match_events(const char *typed, const struct profile_event *events, size_t n_events)

@@ -14,5 +14,8 @@ bool match_file(const struct selection *selection, const struct profile_file *fi
 /* The whole name, the name without its parameters, or a pattern with * and ?. */
 bool match_function(const char *typed, const char *name);
 
+/* The bits of the first clock and the first off-cpu that run, or 0 unless there are both. */
+uint32_t match_wall_clock(const struct profile_event *events, size_t n_events);
+
 /* A bit for each event that `typed` fits best: by name, as requested, or without modifiers. */
 uint32_t match_events(const char *typed, const struct profile_event *events, size_t n_events);

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "client/query/match.h"
+
 void overview_deinit(struct overview *overview)
 {
 	ARRAY_FOREACH(host, &overview->hosts)
@@ -87,6 +89,20 @@ double overview_running_fraction(const struct overview_event *event)
 	if (event->tally.running_ns >= event->tally.enabled_ns)
 		return 1;
 	return (double)event->tally.running_ns / (double)event->tally.enabled_ns;
+}
+
+bool overview_find_wall(const struct overview *overview, size_t *ret_clock, size_t *ret_wait)
+{
+	struct profile_event events[PROFILE_MAX_EVENTS];
+
+	for (size_t i = 0; i < overview->n_events; i++)
+		events[i] = overview->events[i].event;
+
+	uint32_t mask = match_wall_clock(events, overview->n_events);
+	for (size_t i = 0; i < overview->n_events; i++)
+		if (mask >> i & 1)
+			*(overview->events[i].is_wait ? ret_wait : ret_clock) = i;
+	return mask != 0;
 }
 
 bool overview_find_ratio(const struct overview *overview, size_t event, struct ratio *ret)

@@ -53,6 +53,9 @@ size_t overview_first_event(const struct overview *overview);
  * scaled by it when they were sampled. */
 double overview_running_fraction(const struct overview_event *event);
 
+/* Finds the two events whose values add up to wall-clock time, if both run. */
+bool overview_find_wall(const struct overview *overview, size_t *ret_clock, size_t *ret_wait);
+
 /* The usual ratio that has this event above the line, if the other one runs too. */
 bool overview_find_ratio(const struct overview *overview, size_t event, struct ratio *ret);
 

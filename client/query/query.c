@@ -101,8 +101,10 @@ static uint32_t choose_events(struct query *query, const struct profile_header *
 
 	for (size_t i = 0; i < query->selection->events.n; i++) {
 		struct event_search *search = &query->searches[i];
-		uint32_t found =
-			match_events(search->nearest.typed, header->events, header->n_events);
+		uint32_t found = selection_is_wall_clock(query->selection)
+		                         ? match_wall_clock(header->events, header->n_events)
+		                         : match_events(search->nearest.typed, header->events,
+		                                        header->n_events);
 
 		mask |= found;
 		search->is_found |= found != 0;
@@ -123,6 +125,18 @@ static void follow_run(struct query *query, struct query_run run)
 		coverage_begin_run(&query->overview.events[i].coverage);
 }
 
+static int add_event(struct query *query, const struct profile_event *event, struct error *err)
+{
+	static const struct profile_event wall_clock = { .name = PROFILE_WALL_CLOCK,
+		                                         .requested = PROFILE_WALL_CLOCK,
+		                                         .unit = EVENT_NANOSECONDS,
+		                                         .period = 1 };
+
+	return overview_add_event(&query->overview, &query->dictionary,
+	                          selection_is_wall_clock(query->selection) ? &wall_clock : event,
+	                          err);
+}
+
 static int begin_segment(struct query *query, const struct profile_header *header,
                          struct error *err)
 {
@@ -141,8 +155,7 @@ static int begin_segment(struct query *query, const struct profile_header *heade
 	query->event_mask = choose_events(query, header);
 	for (size_t i = 0; r >= 0 && i < header->n_events; i++) {
 		if (query->event_mask >> i & 1)
-			r = overview_add_event(overview, &query->dictionary, &header->events[i],
-			                       err);
+			r = add_event(query, &header->events[i], err);
 		query->events[i] = (uint8_t)r;
 	}
 	return MIN(r, 0);
@@ -152,6 +165,7 @@ static int count_interval(struct query *query, const struct profile_header *head
                           const struct profile_interval *interval)
 {
 	struct profile_range range = { interval->start_ns, interval->end_ns };
+	uint32_t covered = 0; /* by the overview's events, of which one can stand for two */
 
 	for (size_t i = 0; i < header->n_events; i++) {
 		if (!(query->event_mask >> i & 1) || header->events[i].status == EVENT_UNSUPPORTED)
@@ -159,8 +173,9 @@ static int count_interval(struct query *query, const struct profile_header *head
 
 		struct overview_event *event = &query->overview.events[query->events[i]];
 		profile_tally_add(&event->tally, &interval->tallies[i]);
-		if (coverage_add(&event->coverage, range) < 0)
+		if (!(covered >> query->events[i] & 1) && coverage_add(&event->coverage, range) < 0)
 			return -ENOMEM;
+		covered |= 1U << query->events[i];
 	}
 	return coverage_add(&query->coverage, range);
 }
@@ -222,10 +237,15 @@ static int finish(struct query *query, struct error *err)
 	for (size_t i = 0; i < query->selection->events.n; i++) {
 		const struct text_nearest *nearest = &query->searches[i].nearest;
 
-		if (!query->searches[i].is_found && *nearest->name)
+		if (query->searches[i].is_found || !*nearest->name)
+			continue;
+		if (selection_is_wall_clock(query->selection))
 			return error_set(err, QUERY_NO_SUCH_EVENT,
-			                 "the data holds no event '%s'; did you mean '%s'?",
-			                 nearest->typed, nearest->name);
+			                 "wall-clock needs both cpu-clock and off-cpu in the data: "
+			                 "sample with --events cpu-clock,off-cpu");
+		return error_set(err, QUERY_NO_SUCH_EVENT,
+		                 "the data holds no event '%s'; did you mean '%s'?", nearest->typed,
+		                 nearest->name);
 	}
 
 	coverage_finish(&query->coverage);

@@ -153,8 +153,9 @@ const struct option_spec selection_options[] = {
 	  "From then on: 5m, 03:12, 'yesterday 03:12',\n'2026-12-25 03:12', @UNIXTIME", parse_since,
 	  0 },
 	{ "until", 0, "TIME", "Up to then", parse_until, 0 },
-	{ "events|event", 'e', "LIST", "Only these events, by name or as requested", parse_events,
-	  FIELD(events) },
+	{ "events|event", 'e', "LIST",
+	  "Only these events, by name or as requested;\nwall-clock adds up cpu-clock and off-cpu",
+	  parse_events, FIELD(events) },
 	{ "pid", 'p', "LIST", "Only these processes", parse_numbers, FIELD(pids) },
 	{ "tid", 't', "LIST", "Only these threads", parse_numbers, FIELD(tids) },
 	{ "comm", 0, "LIST",
@@ -165,13 +166,22 @@ const struct option_spec selection_options[] = {
 	  FIELD(names[FILTER_CGROUP]) },
 	{ "container", 0, "LIST", "Only containers whose ids start like these", parse_names,
 	  FIELD(names[FILTER_CONTAINER]) },
-	{ "pod", 0, "LIST", "Only Kubernetes pods whose UIDs start like these", parse_names,
+	{ "pod", 0, "LIST",
+	  "Only these Kubernetes pods: NAME, NAMESPACE/NAME,\nor the start of a UID", parse_names,
 	  FIELD(names[FILTER_POD]) },
 	{ "dso", 0, "LIST", "Only samples taken in these files, by path or name", parse_names,
 	  FIELD(names[FILTER_DSO]) },
 	{ "cpus", 'C', "LIST", "Only these CPUs, as in 0-3,8", parse_cpus, 0 },
 	{ 0 },
 };
+
+bool selection_is_wall_clock(const struct selection *selection)
+{
+	ARRAY_FOREACH(name, &selection->events)
+		if (strcasecmp(*name, PROFILE_WALL_CLOCK) == 0)
+			return true;
+	return false;
+}
 
 int selection_check(const struct selection *selection, struct error *err)
 {
@@ -185,6 +195,9 @@ int selection_check(const struct selection *selection, struct error *err)
 	if (n_pipes > 1)
 		return error_set(err, -EINVAL, "standard input can be read only once");
 
+	if (selection_is_wall_clock(selection) && selection->events.n > 1)
+		return error_set(err, -EINVAL,
+		                 "wall-clock is made of two events, and goes with no other");
 	if (selection->has_since && selection->has_until &&
 	    selection->range.since_ns > selection->range.until_ns)
 		return error_set(err, -EINVAL, "the range starts (%s) after it ends (%s)",

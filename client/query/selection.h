@@ -68,5 +68,8 @@ int selection_check(const struct selection *selection, struct error *err);
 int selection_parse_time(struct selection *selection, const char *text, uint64_t *ret_wall_ns,
                          struct error *err);
 
+/* Whether --events asks for a clock and off-cpu as one event. */
+bool selection_is_wall_clock(const struct selection *selection);
+
 /* Whether any filter but --events is set. */
 bool selection_filters_rows(const struct selection *selection);

@@ -117,6 +117,7 @@ static int decode_tallies(struct excerpt *excerpt, size_t n_intervals, size_t n_
 			.n_throttled = COLUMNS_CELL(table, throttled, i),
 			.enabled_ns = COLUMNS_CELL(table, enabled_ns, i),
 			.running_ns = COLUMNS_CELL(table, running_ns, i),
+			.n_thinned = COLUMNS_CELL(table, thinned, i),
 		};
 	}
 	return 0;

@@ -42,6 +42,11 @@ static const struct {
 	                                           "a slow file system or a starved profd." },
 	[STACK_URETPROBE] = { "uretprobe", "A return probe replaced a return address: stop the "
 	                                   "session or tool that traces calls." },
+	[STACK_ALREADY_WAITING] = { "already-waiting",
+	                            "The thread was waiting before the session saw it: start the "
+	                            "session first, or record the command." },
+	[STACK_THINNED] = { "thinned", "Threads switched too often for each wait to get a stack: "
+	                               "record for longer, or ask for off-cpu@1." },
 	[STACK_UNKNOWN] = { "unknown", "The profile is damaged, or comes from a later profd." },
 };
 
@@ -64,7 +69,13 @@ const char *event_status_name(enum event_status status)
 
 bool profile_event_is_wait(const struct profile_event *event)
 {
-	return strncmp(event->name, "off-cpu", strlen("off-cpu")) == 0;
+	return strncmp(event->name, "off-cpu", strlen("off-cpu")) == 0 ||
+	       strcmp(event->name, PROFILE_WALL_CLOCK) == 0;
+}
+
+bool profile_event_is_whole_clock(const struct profile_event *event)
+{
+	return strcmp(event->name, "cpu-clock") == 0 || strcmp(event->name, "task-clock") == 0;
 }
 
 bool profile_event_is_uniform(const struct profile_event *event)
@@ -79,4 +90,5 @@ void profile_tally_add(struct profile_tally *sum, const struct profile_tally *mo
 	sum->n_throttled += more->n_throttled;
 	sum->enabled_ns += more->enabled_ns;
 	sum->running_ns += more->running_ns;
+	sum->n_thinned += more->n_thinned;
 }

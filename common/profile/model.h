@@ -18,6 +18,7 @@
 #define PROFILE_KERNEL "[kernel]"
 #define PROFILE_UNKNOWN "[unknown]"
 #define PROFILE_OTHER "[other]"
+#define PROFILE_WALL_CLOCK "wall-clock" /* the event that readers make of a clock and off-cpu */
 
 /* How a stack ended. Every state after STACK_COMPLETE is a cause of truncation. */
 enum stack_state {
@@ -38,7 +39,9 @@ enum stack_state {
 	STACK_QUEUE_FULL = 14,
 	STACK_RESOLVER_LATE = 15,
 	STACK_URETPROBE = 16,
-	STACK_UNKNOWN = 17, /* also stands for the causes that later versions add */
+	STACK_ALREADY_WAITING = 17,
+	STACK_THINNED = 18,
+	STACK_UNKNOWN = 19, /* also stands for the causes that later versions add */
 	STACK_N_STATES
 };
 
@@ -97,6 +100,9 @@ struct profile_event {
 /* Its values are times for which threads waited, so the number of its samples says little. */
 bool profile_event_is_wait(const struct profile_event *event);
 
+/* It samples the time that threads ran, in the kernel and outside it. */
+bool profile_event_is_whole_clock(const struct profile_event *event);
+
 /* All its samples in one segment have the same value. */
 bool profile_event_is_uniform(const struct profile_event *event);
 
@@ -107,6 +113,7 @@ struct profile_tally {
 	uint64_t n_throttled;
 	uint64_t enabled_ns; /* summed over CPUs; both are 0 if the event cannot be multiplexed */
 	uint64_t running_ns;
+	uint64_t n_thinned; /* waits whose own stack was not taken; their time is still exact */
 };
 
 void profile_tally_add(struct profile_tally *sum, const struct profile_tally *more);

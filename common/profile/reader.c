@@ -141,22 +141,23 @@ static bool has_batch(const struct profile_reader *reader)
 
 static bool batch_is_whole(const struct profile_reader *reader, uint64_t start)
 {
-	return has_batch(reader) &&
-	       (reader->excerpt.sums.grain == PROFILE_EACH_SAMPLE ||
-	        excerpt_is_full(&reader->excerpt) ||
-	        reader->scanner.position - start >= MAX_BATCH_BYTES);
+	return has_batch(reader) && (reader->excerpt.sums.grain == PROFILE_EACH_SAMPLE ||
+	                             excerpt_is_full(&reader->excerpt) ||
+	                             reader->scanner.position - start >= MAX_BATCH_BYTES);
 }
 
 /* Reads chunks until they make a batch, or the segment or the input ends. */
 static int read_batch(struct profile_reader *reader, struct error *err)
 {
 	for (uint64_t start = reader->scanner.position; !batch_is_whole(reader, start);) {
-		int r = reader->is_chunk_unread ? 1
-		                                : scanner_next(&reader->scanner, &reader->chunk, err);
+		int r = reader->is_chunk_unread
+		                ? 1
+		                : scanner_next(&reader->scanner, &reader->chunk, err);
 		if (r <= 0)
 			return r;
 
-		reader->is_chunk_unread = has_batch(reader) && begins_segment(reader, &reader->chunk);
+		reader->is_chunk_unread =
+			has_batch(reader) && begins_segment(reader, &reader->chunk);
 		if (reader->is_chunk_unread)
 			break;
 

@@ -45,6 +45,7 @@ bool profile_interval_cut(struct profile_interval *interval, size_t n_events,
 			.n_throttled = share(whole.n_throttled, part, whole_ns),
 			.enabled_ns = share(whole.enabled_ns, part, whole_ns),
 			.running_ns = share(whole.running_ns, part, whole_ns),
+			.n_thinned = share(whole.n_thinned, part, whole_ns),
 		};
 	}
 	interval->tallies = tallies;

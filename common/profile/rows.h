@@ -38,7 +38,8 @@ struct profile_sample {
 	uint64_t span_ns;
 	uint64_t count; /* 1 for a sample; 0 for the rest of a wait that is counted elsewhere */
 	uint64_t value;
-	double squares; /* the sum of each sample's value squared. Readers set it; it is not stored */
+	double squares; /* the sum of each sample's value squared. Readers set it; it is not stored
+	                 */
 	uint32_t thread;
 	uint32_t cpu;
 	uint32_t event;

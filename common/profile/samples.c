@@ -66,7 +66,8 @@ static void decoder_init(struct decoder *decoder, const Profd__PackedSamples *ta
 	for (size_t i = 0; i < N_COLUMNS; i++)
 		decoder->of[i].cursor = cursor_of(bytes[i]);
 	for (size_t i = 0; i < header->n_events; i++)
-		decoder->uniform_events |= (uint32_t)profile_event_is_uniform(&header->events[i]) << i;
+		decoder->uniform_events |= (uint32_t)profile_event_is_uniform(&header->events[i])
+		                           << i;
 }
 
 /* Returns the number of rows in the next block, which is 0 at the end. */
@@ -104,8 +105,9 @@ decode_row(struct decoder *decoder, const struct dictionaries *dictionaries, siz
 
 	/* Looking at every path would miss the cache, and double the time that a row takes. */
 	uint64_t path = decoder->sorted_path + of[PATH].block[i], state = of[STATE].block[i];
-	bool is_unknown = state >= STACK_N_STATES || path >= segment->paths.n ||
-	                  (dictionaries->has_damaged_paths && segment->paths.items[path].is_damaged);
+	bool is_unknown =
+		state >= STACK_N_STATES || path >= segment->paths.n ||
+		(dictionaries->has_damaged_paths && segment->paths.items[path].is_damaged);
 
 	return (struct profile_sample){
 		.span_ns = of[SPAN].block[i],
@@ -134,8 +136,9 @@ size_t samples_decode(const Profd__PackedSamples *table, const struct dictionari
 			row->time_ns = time_ns;
 			row->cpu = samples_cpu(decoder.of[CPU].block[i]);
 			row->is_wait = decoder.of[IS_WAIT].block[i] != 0 && row->span_ns == 0;
-			if (row->is_wait ? !profile_wait_cut(row, range)
-			                 : !profile_range_overlaps(profile_sample_range(row), range))
+			if (row->is_wait
+			            ? !profile_wait_cut(row, range)
+			            : !profile_range_overlaps(profile_sample_range(row), range))
 				continue;
 
 			row->squares = squares_of(&decoder, row);

@@ -35,17 +35,22 @@ int sums_follow(struct sums *sums, const struct profile_segment *segment)
 		uint32_t thread = (uint32_t)sums->stand_ins.n;
 
 		if (sums->grain != PROFILE_BY_THREAD) {
-			uint32_t id =
-				find_likeness(sums, segment, segment->threads.items[thread].process);
+			uint32_t id = find_likeness(sums, segment,
+			                            segment->threads.items[thread].process);
 
-			if (id == 0 || (id > sums->firsts.n && array_push(&sums->firsts, thread) < 0))
+			if (id == 0 ||
+			    (id > sums->firsts.n && array_push(&sums->firsts, thread) < 0))
 				return -ENOMEM;
 			thread = sums->firsts.items[id - 1];
 		}
 		if (array_push(&sums->stand_ins, thread) < 0)
 			return -ENOMEM;
 	}
-	return array_extend(&sums->by_path, segment->paths.n);
+	if (array_reserve(&sums->by_path, segment->paths.n - sums->by_path.n) < 0)
+		return -ENOMEM;
+	while (sums->by_path.n < segment->paths.n)
+		sums->by_path.items[sums->by_path.n++] = 0;
+	return 0;
 }
 
 /* Returns NULL if memory ran out. There is room for one more row. */

@@ -411,7 +411,8 @@ void profile_writer_add_interval(struct profile_writer *writer,
 			                   tally->n_lost,
 			                   tally->n_throttled,
 			                   tally->enabled_ns,
-			                   tally->running_ns };
+			                   tally->running_ns,
+			                   tally->n_thinned };
 
 		if (memcmp(tally, &nothing, sizeof(nothing)) != 0)
 			add_cells(segment, TALLIES, cells, ARRAY_SIZE(cells));

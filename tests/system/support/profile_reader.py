@@ -36,7 +36,7 @@ ROWS = {
     3: ("branches", "+time_ns thread cpu_plus_one event from_frame to_frame type flags"),
     4: ("intervals", "+start_ns duration_ns +merged_time_ns merged_span_ns"),
 }
-TALLIES = "+interval event idle lost throttled enabled_ns running_ns"
+TALLIES = "+interval event idle lost throttled enabled_ns running_ns thinned"
 
 
 def varint(data: bytes, at: int) -> tuple[int, int]:
