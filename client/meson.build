@@ -65,6 +65,7 @@ client_sources = files(
   'query/overview.c',
   'query/query.c',
   'query/ranking.c',
+  'query/scout.c',
   'query/selection.c',
   'query/significance.c',
   'query/source.c',

@@ -22,7 +22,7 @@ struct envelope {
 	uint32_t body_checksum;
 	uint64_t since_ns;
 	uint64_t until_ns;
-	uint32_t reserved_56;
+	uint32_t dictionaries_checksum;
 	uint32_t checksum;
 };
 
@@ -85,6 +85,7 @@ int chunk_encode(const struct chunk *chunk, const ProtobufCMessage *dictionaries
 	envelope.dictionaries_bytes = htole32((uint32_t)(middle - body));
 	envelope.rows_bytes = htole32((uint32_t)(output->n - middle));
 	envelope.body_checksum = htole32(checksum(output->items + body, output->n - body));
+	envelope.dictionaries_checksum = htole32(checksum(output->items + body, middle - body));
 	envelope.checksum = htole32(checksum(&envelope, offsetof(struct envelope, checksum)));
 	memcpy(output->items + start, &envelope, sizeof(envelope));
 	return 0;
@@ -107,6 +108,7 @@ bool chunk_decode_envelope(const uint8_t bytes[static CHUNK_ENVELOPE_BYTES], str
 		.dictionaries_bytes = le32toh(envelope.dictionaries_bytes),
 		.rows_bytes = le32toh(envelope.rows_bytes),
 		.checksum = le32toh(envelope.body_checksum),
+		.dictionaries_checksum = le32toh(envelope.dictionaries_checksum),
 	};
 	return true;
 }
@@ -114,6 +116,11 @@ bool chunk_decode_envelope(const uint8_t bytes[static CHUNK_ENVELOPE_BYTES], str
 bool chunk_body_is_whole(const struct chunk *chunk)
 {
 	return checksum(chunk->body, chunk_body_bytes(chunk)) == chunk->checksum;
+}
+
+bool chunk_dictionaries_are_whole(const struct chunk *chunk)
+{
+	return checksum(chunk->body, chunk->dictionaries_bytes) == chunk->dictionaries_checksum;
 }
 
 void chunk_decoder_deinit(struct chunk_decoder *decoder)

@@ -32,7 +32,9 @@ struct chunk {
 	struct profile_range extent;
 	uint32_t dictionaries_bytes;
 	uint32_t rows_bytes;
-	uint32_t checksum;   /* of the body */
+	uint32_t checksum; /* of the body */
+	uint32_t dictionaries_checksum;
+	bool lacks_rows;     /* they are damaged, and only the dictionaries can be read */
 	const uint8_t *body; /* the two parts */
 };
 
@@ -47,6 +49,7 @@ int chunk_encode(const struct chunk *chunk, const ProtobufCMessage *dictionaries
 bool chunk_decode_envelope(const uint8_t bytes[static CHUNK_ENVELOPE_BYTES], struct chunk *ret);
 
 bool chunk_body_is_whole(const struct chunk *chunk);
+bool chunk_dictionaries_are_whole(const struct chunk *chunk);
 
 static inline size_t chunk_body_bytes(const struct chunk *chunk)
 {

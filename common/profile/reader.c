@@ -116,8 +116,9 @@ static void warn_of_damage(const struct profile_reader *reader)
 	else if (scanner->damaged_bytes > 0)
 		warnings_add(reader->warnings,
 		             "%s is damaged: %" PRIu64 " bytes were skipped, the first at offset "
-		             "%" PRIu64 "; their samples are missing, and their names are unknown",
-		             name, scanner->damaged_bytes, scanner->first_damage);
+		             "%" PRIu64 "; their samples are missing%s",
+		             name, scanner->damaged_bytes, scanner->first_damage,
+		             reader->lacks_chunks ? ", and their names are unknown" : "");
 	else if (reader->lacks_chunks)
 		warnings_add(reader->warnings, "%s is damaged: a part of it is missing", name);
 }

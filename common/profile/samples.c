@@ -16,6 +16,7 @@ enum column {
 	PERIOD,
 	/* Sums do without these. */
 	TIME,
+	TIME_US,
 	CPU,
 	IS_WAIT,
 	N_COLUMNS,
@@ -60,6 +61,7 @@ static void decoder_init(struct decoder *decoder, const Profd__PackedSamples *ta
 		[STATE] = table->state,      [SORTED_PATH] = table->sorted_path,
 		[PERIOD] = table->period,    [TIME] = table->time_ns,
 		[CPU] = table->cpu_plus_one, [IS_WAIT] = table->is_wait,
+		[TIME_US] = table->time_us,
 	};
 
 	*decoder = (struct decoder){ .n_rows_left = table->n_rows };
@@ -131,7 +133,8 @@ size_t samples_decode(const Profd__PackedSamples *table, const struct dictionari
 	decoder_init(&decoder, table, &dictionaries->segment.header);
 	for (size_t n; (n = decoder_next_block(&decoder, N_COLUMNS)) > 0;) {
 		for (size_t i = 0; i < n; i++) {
-			time_ns += packed_column_difference(decoder.of[TIME].block[i]);
+			time_ns += packed_column_difference(decoder.of[TIME].block[i]) +
+			           1000 * packed_column_difference(decoder.of[TIME_US].block[i]);
 			*row = decode_row(&decoder, dictionaries, i);
 			row->time_ns = time_ns;
 			row->cpu = samples_cpu(decoder.of[CPU].block[i]);
@@ -166,11 +169,7 @@ int samples_sum(const Profd__PackedSamples *table, const struct dictionaries *di
 
 			__builtin_prefetch(&by_path[row.path]);
 			rows[i] = (struct sum){
-				.key = { { .path = row.path,
-				           .thread = stand_ins[row.thread],
-				           .event = row.event,
-				           .state = row.state,
-				           .is_merged = row.span_ns != 0 } },
+				.key = sum_key(&row, stand_ins[row.thread]),
 				.count = row.count,
 				.value = row.value,
 				.squares = squares_of(&decoder, &row),

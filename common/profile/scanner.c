@@ -86,7 +86,7 @@ static void skip_damage(struct scanner *scanner)
 	consume(scanner, size);
 }
 
-/* Returns 1 if a whole chunk begins here. */
+/* Returns 1 if a chunk begins here that is whole, or lacks only its rows. */
 static int try_chunk(struct scanner *scanner, struct chunk *ret, struct error *err)
 {
 	if (memcmp(here(scanner), CHUNK_MAGIC, MIN(available(scanner), CHUNK_MAGIC_BYTES)) != 0)
@@ -117,7 +117,9 @@ static int try_chunk(struct scanner *scanner, struct chunk *ret, struct error *e
 	scanner->checked_in_vain_bytes += chunk_body_bytes(ret);
 	if (scanner->checked_in_vain_bytes > MAX_LEADING_DAMAGE_BYTES + 8 * scanner->position)
 		return error_set(err, -EBADMSG, "%s is too damaged to read", scanner->source.name);
-	return 0;
+
+	ret->lacks_rows = chunk_dictionaries_are_whole(ret);
+	return ret->lacks_rows;
 }
 
 static bool is_perf_data(const struct scanner *scanner)
@@ -163,9 +165,13 @@ int scanner_next(struct scanner *scanner, struct chunk *ret, struct error *err)
 		r = try_chunk(scanner, ret, err);
 		if (r < 0)
 			return r;
-		if (r > 0)
+		if (r > 0 && !ret->lacks_rows)
 			break;
 		skip_damage(scanner);
+		if (r > 0) {
+			ret->extent = (struct profile_range){ 0 };
+			return 1;
+		}
 	}
 	consume(scanner, CHUNK_ENVELOPE_BYTES + chunk_body_bytes(ret));
 	scanner->n_chunks++;
@@ -176,7 +182,8 @@ void scanner_reject(struct scanner *scanner, const struct chunk *chunk)
 {
 	size_t size = CHUNK_ENVELOPE_BYTES + chunk_body_bytes(chunk);
 
-	count_damage(scanner, scanner->position - size, size);
+	if (!chunk->lacks_rows)
+		count_damage(scanner, scanner->position - size, size);
 }
 
 int scanner_find_extent(const struct profile_source *source, struct profile_range *ret,

@@ -27,7 +27,9 @@ struct scanner {
 void scanner_deinit(struct scanner *scanner);
 DEFINE_DEINIT(struct scanner, scanner_deinit);
 
-/* Returns 1 with a chunk that lasts until the next call, 0 at the end, or fails as a reader does.
+/*
+ * Returns 1 with a chunk that lasts until the next call, 0 at the end, or fails as a reader does.
+ * One that lacks its rows has an empty extent, and has been counted as damage.
  */
 int scanner_next(struct scanner *scanner, struct chunk *ret, struct error *err);
 

@@ -3,9 +3,22 @@
 
 #include "common/profile/chunk.h"
 
-_Static_assert(SEGMENT_MAX_IDS <= 1 << 22 && PROFILE_MAX_EVENTS <= 1 << 5 &&
-                       STACK_N_STATES <= 1 << 5,
+_Static_assert(SEGMENT_MAX_IDS <= 1 << SUM_ID_BITS && PROFILE_MAX_EVENTS <= 1 << SUM_SMALL_BITS &&
+                       STACK_N_STATES <= 1 << SUM_SMALL_BITS,
                "a key holds them");
+
+static uint32_t take_bits(uint64_t *key, unsigned n_bits)
+{
+	uint32_t bits = (uint32_t)*key & ((1U << n_bits) - 1);
+
+	*key >>= n_bits;
+	return bits;
+}
+
+static uint32_t path_of(uint64_t key)
+{
+	return take_bits(&key, SUM_ID_BITS);
+}
 
 void sums_deinit(struct sums *sums)
 {
@@ -54,16 +67,16 @@ int sums_follow(struct sums *sums, const struct profile_segment *segment)
 }
 
 /* Returns NULL if memory ran out. There is room for one more row. */
-static __attribute__((noinline)) struct sum *find_row(struct sums *sums, union sum_key key)
+static __attribute__((noinline)) struct sum *find_row(struct sums *sums, uint64_t key)
 {
-	uint32_t *first = &sums->by_path.items[key.path];
-	uint32_t id = *first ? idmap_get(&sums->more_rows, key.word) : 0;
+	uint32_t *first = &sums->by_path.items[path_of(key)];
+	uint32_t id = *first ? idmap_get(&sums->more_rows, key) : 0;
 
 	if (id == 0) {
 		id = (uint32_t)sums->rows.n + 1;
 		if (*first == 0)
 			*first = id;
-		else if (idmap_put(&sums->more_rows, key.word, id) < 0)
+		else if (idmap_put(&sums->more_rows, key, id) < 0)
 			return NULL;
 		sums->rows.items[sums->rows.n++] = (struct sum){ .key = key };
 	}
@@ -80,17 +93,16 @@ int sums_add(struct sums *sums, const struct sum *rows, size_t n_rows)
 	struct sum *all = sums->rows.items;
 
 	for (const struct sum *row = rows; row < rows + n_rows; row++) {
-		uint32_t id = by_path[row->key.path];
+		uint32_t id = by_path[path_of(row->key)];
 		const struct sum *sum = &all[id - (id > 0)];
 
 		__builtin_prefetch(&sum->key, 1);
 		__builtin_prefetch(&sum->squares, 1);
 	}
 	for (const struct sum *row = rows; row < rows + n_rows; row++) {
-		uint32_t id = by_path[row->key.path];
-		struct sum *sum = id && all[id - 1].key.word == row->key.word
-		                          ? &all[id - 1]
-		                          : find_row(sums, row->key);
+		uint32_t id = by_path[path_of(row->key)];
+		struct sum *sum =
+			id && all[id - 1].key == row->key ? &all[id - 1] : find_row(sums, row->key);
 		if (!sum)
 			return -ENOMEM;
 
@@ -104,19 +116,19 @@ int sums_add(struct sums *sums, const struct sum *rows, size_t n_rows)
 void sums_take(struct sums *sums, struct profile_range extent, struct profile_sample *ret)
 {
 	ARRAY_FOREACH(row, &sums->rows) {
-		*ret++ = (struct profile_sample){
-			.time_ns = extent.since_ns,
-			.span_ns = row->key.is_merged ? extent.until_ns - extent.since_ns : 0,
-			.count = row->count,
-			.value = row->value,
-			.squares = row->squares,
-			.thread = row->key.thread,
-			.cpu = PROFILE_NO_CPU,
-			.event = row->key.event,
-			.path = row->key.path,
-			.state = row->key.state,
-		};
-		sums->by_path.items[row->key.path] = 0;
+		uint64_t key = row->key;
+
+		*ret = (struct profile_sample){ .time_ns = extent.since_ns,
+			                        .count = row->count,
+			                        .value = row->value,
+			                        .squares = row->squares,
+			                        .cpu = PROFILE_NO_CPU };
+		ret->path = take_bits(&key, SUM_ID_BITS);
+		ret->thread = take_bits(&key, SUM_ID_BITS);
+		ret->event = take_bits(&key, SUM_SMALL_BITS);
+		ret->state = take_bits(&key, SUM_SMALL_BITS);
+		ret->span_ns = key ? extent.until_ns - extent.since_ns : 0;
+		sums->by_path.items[ret++->path] = 0;
 	}
 	sums->rows.n = 0;
 	idmap_deinit(&sums->more_rows);

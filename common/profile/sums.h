@@ -9,16 +9,22 @@
 #include "common/interner.h"
 #include "common/profile/reader.h"
 
-/* It fits one word, so that comparing two is one instruction. */
-union sum_key {
-	struct {
-		uint64_t path : 22, thread : 22, event : 5, state : 5, is_merged : 1, unused : 9;
-	};
-	uint64_t word;
-};
+/* What tells sums apart, in one word. The path is its low bits. */
+#define SUM_ID_BITS 22
+#define SUM_SMALL_BITS 5 /* of an event or a state */
+
+static inline uint64_t sum_key(const struct profile_sample *sample, uint32_t stand_in)
+{
+	uint64_t key = sample->span_ns != 0;
+
+	key = key << SUM_SMALL_BITS | sample->state;
+	key = key << SUM_SMALL_BITS | sample->event;
+	key = key << SUM_ID_BITS | stand_in;
+	return key << SUM_ID_BITS | sample->path;
+}
 
 struct sum {
-	union sum_key key;
+	uint64_t key;
 	uint64_t count;
 	uint64_t value;
 	double squares;
@@ -41,7 +47,6 @@ void sums_deinit(struct sums *sums);
 /* Must follow each growth of the dictionaries. These return 0 or -ENOMEM. */
 int sums_follow(struct sums *sums, const struct profile_segment *segment);
 
-/* The keys' threads are stand-ins. */
 int sums_add(struct sums *sums, const struct sum *rows, size_t n_rows);
 
 /* Moves the rows to `ret`, which has room for them. `extent` is that of their samples. */

@@ -18,6 +18,8 @@
 #define FULL_ROWS (CHUNK_MAX_ROWS / 2)
 #define FULL_STRING_BYTES (256 * KIB)
 
+#define MAX_ROUNDED_HZ 1000
+
 /* In the order of the fields of Dictionaries, and then of Rows. */
 enum table {
 	FILES,
@@ -60,6 +62,8 @@ struct segment {
 
 struct profile_writer {
 	int zstd_level;
+	bool may_round;
+	bool is_slow; /* every event of the header */
 	struct header_copy *header;
 	uint64_t generation;
 	struct segment segment;
@@ -79,6 +83,21 @@ static void segment_deinit(struct segment *segment)
 	array_deinit(&segment->new_strings);
 }
 
+static bool is_slow(const struct profile_header *header)
+{
+	for (const struct profile_event *event = header->events;
+	     event < header->events + header->n_events; event++)
+		if (event->status != EVENT_UNSUPPORTED &&
+		    (event->frequency_hz == 0 || event->frequency_hz > MAX_ROUNDED_HZ))
+			return false;
+	return true;
+}
+
+void profile_writer_round_times(struct profile_writer *writer)
+{
+	writer->may_round = true;
+}
+
 static int set_header(struct profile_writer *writer, const struct profile_header *header,
                       int64_t wall_offset_ns, struct error *err)
 {
@@ -93,6 +112,7 @@ static int set_header(struct profile_writer *writer, const struct profile_header
 		return error_no_memory(err);
 	header_copy_free(writer->header);
 	writer->header = copy;
+	writer->is_slow = is_slow(header);
 	return 0;
 }
 
@@ -132,7 +152,7 @@ int profile_writer_new(const struct profile_header *header, int64_t wall_offset_
 	if (!writer)
 		return error_no_memory(err);
 
-	writer->zstd_level = effort == PROFILE_FAST ? 6 : 12;
+	writer->zstd_level = effort == PROFILE_FAST ? 1 : 12;
 	int r = set_header(writer, header, wall_offset_ns, err);
 	if (r == 0)
 		r = profile_writer_restart(writer, NULL, wall_offset_ns, err);
@@ -363,14 +383,19 @@ void profile_writer_add_sample(struct profile_writer *writer, const struct profi
 	bool is_merged = sample->span_ns > 0;
 	uint32_t sorted_path = is_merged ? sample->path : 0;
 	uint64_t period = is_merged && sample->count > 0 ? sample->value / sample->count : 0;
-	const uint64_t cells[] = { sample->time_ns, sample->span_ns,
-		                   sample->count,   sample->value - sample->count * period,
-		                   sample->thread,  sample->cpu + 1U,
-		                   sample->event,   sample->path - sorted_path,
-		                   sample->state,   sample->is_wait,
-		                   sorted_path,     period };
+	bool is_rounded = writer->may_round && writer->is_slow && !is_merged && !sample->is_wait;
+	uint64_t time_us = is_rounded ? sample->time_ns / 1000 : 0;
+	uint64_t time_ns = is_rounded ? 0 : sample->time_ns;
+	const uint64_t cells[] = { time_ns,        sample->span_ns,
+		                   sample->count,  sample->value - sample->count * period,
+		                   sample->thread, sample->cpu + 1U,
+		                   sample->event,  sample->path - sorted_path,
+		                   sample->state,  sample->is_wait,
+		                   sorted_path,    period,
+		                   time_us };
 
-	include_time(writer, sample->time_ns, sample->is_wait ? sample->value : sample->span_ns);
+	include_time(writer, time_ns + 1000 * time_us,
+	             sample->is_wait ? sample->value : sample->span_ns);
 	add_row(writer, SAMPLES, cells, ARRAY_SIZE(cells));
 }
 

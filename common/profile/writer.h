@@ -31,6 +31,13 @@ int profile_writer_new(const struct profile_header *header, int64_t wall_offset_
 void profile_writer_free(struct profile_writer *writer);
 DEFINE_CLEANUP(struct profile_writer *, profile_writer_free);
 
+/*
+ * From now on, where every event is sampled at a frequency of at most 1 kHz, rounds the times of
+ * samples down to microseconds. The nanoseconds are noise, and a sixth of a steady server's
+ * profile.
+ */
+void profile_writer_round_times(struct profile_writer *writer);
+
 uint32_t profile_writer_file(struct profile_writer *writer, const struct profile_file *file);
 uint32_t profile_writer_function(struct profile_writer *writer, uint32_t file, const char *name);
 

@@ -75,6 +75,7 @@ int sink_new_stored(struct store *store, const struct profile_header *header,
 	sink->max_dictionary_bytes =
 		MIN(MAX(by_cpu_bytes, MIN_DICTIONARY_BYTES), MAX_DICTIONARY_BYTES);
 	sink->store = store;
+	profile_writer_round_times(sink->writer);
 	*ret = TAKE_PTR(sink);
 	return 0;
 }
@@ -91,6 +92,8 @@ int sink_new_fd(int fd, enum sink_pace pace, const struct profile_header *header
 		return r;
 
 	sink->pace = pace;
+	if (pace == SINK_LIVE)
+		profile_writer_round_times(sink->writer);
 	*ret = TAKE_PTR(sink);
 	return 0;
 }

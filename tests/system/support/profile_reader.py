@@ -31,7 +31,7 @@ DICTIONARIES = {
 }
 SAMPLES = "+time_ns span_ns count value thread cpu_plus_one event path state is_wait"
 ROWS = {
-    1: ("samples", f"{SAMPLES} +sorted_path period"),
+    1: ("samples", f"{SAMPLES} +sorted_path period +time_us"),
     2: ("calls", "+time_ns duration_ns thread event path flags depth"),
     3: ("branches", "+time_ns thread cpu_plus_one event from_frame to_frame type flags"),
     4: ("intervals", "+start_ns duration_ns +merged_time_ns merged_span_ns"),
@@ -141,11 +141,12 @@ class Segment:
         tallies = table(parse(last(message, 5, b"")), TALLIES)
         for number, (name, columns) in ROWS.items():
             for index, row in enumerate(table(parse(last(message, number, b"")), columns)):
-                for key in row.keys() & {"time_ns", "start_ns", "merged_time_ns"}:
-                    row[key] = (row[key] + self.wall_offset_ns) % 2**64
                 if name == "samples":
+                    row["time_ns"] += 1000 * row.pop("time_us")
                     row["path"] += row.pop("sorted_path")
                     row["value"] += row["count"] * row.pop("period")
+                for key in row.keys() & {"time_ns", "start_ns", "merged_time_ns"}:
+                    row[key] = (row[key] + self.wall_offset_ns) % 2**64
                 if name == "intervals":
                     row["tallies"] = [each for each in tallies if each["interval"] == index]
                 self.rows[name].append(row)

@@ -167,6 +167,23 @@ static void test_flipped_bytes_cost_only_their_chunks(void **state)
 	}
 }
 
+static void test_damaged_rows_cost_no_names(void **state)
+{
+	const struct original *original = *state;
+	size_t size = original->bytes->n;
+	CLEANUP_FREE uint8_t *bytes = malloc(size);
+
+	for (size_t i = 0; i < N_CHUNKS; i++) {
+		memcpy(bytes, original->bytes->items, size);
+		bytes[original->starts[i + 1] - 1] ^= 1;
+
+		struct outcome outcome = read_bytes(bytes, size);
+		assert_int_equal(outcome.n_named, (1U << N_CHUNKS) - 1 - (1U << i));
+		assert_non_null(strstr(outcome.warning, "their samples are missing"));
+		assert_null(strstr(outcome.warning, "names"));
+	}
+}
+
 static void test_a_missing_chunk_is_noticed(void **state)
 {
 	const struct original *original = *state;
@@ -283,6 +300,7 @@ int main(void)
 		cmocka_unit_test(test_cut_at_every_byte),
 		cmocka_unit_test(test_a_cut_does_not_cost_what_is_joined_to_it),
 		cmocka_unit_test(test_flipped_bytes_cost_only_their_chunks),
+		cmocka_unit_test(test_damaged_rows_cost_no_names),
 		cmocka_unit_test(test_a_missing_chunk_is_noticed),
 		cmocka_unit_test(test_other_files_are_refused),
 		cmocka_unit_test(test_overlapping_chunks_are_refused),

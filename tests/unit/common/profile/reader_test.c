@@ -151,6 +151,7 @@ static void test_random_samples_come_back_in_order(void **state)
 			struct profile_sample sample = written.items[n_read++];
 
 			sample.time_ns += MIDNIGHT_NS;
+			sample.squares = (double)sample.value * (double)sample.value;
 			assert_memory_equal(&opened.batch.samples[i], &sample,
 			                    offsetof(struct profile_sample, is_wait) + 1);
 		}
