@@ -34,6 +34,7 @@ capstone = dependency('capstone', include_type: 'system', required: get_option('
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
 sqlite = dependency('sqlite3', required: get_option('sqlite'))
 ncurses = dependency('ncursesw', include_type: 'system', required: get_option('ncurses'))
+microhttpd = dependency('libmicrohttpd', version: '>= 0.9.72', required: get_option('exporter'))
 cmocka = dependency('cmocka', required: get_option('tests'))
 protoc = find_program('protoc-c')
 
@@ -108,11 +109,21 @@ executable('profd-finder', 'common/resolver/finder/main.c', dependencies: common
 merger = executable('profd-merger', 'daemon/session/merger/main.c', dependencies: parts['daemon'],
                     install: true, install_dir: libexec)
 
+if microhttpd.found()
+  needs = [parts['client'], microhttpd]
+  parts += {'http': declare_dependency(dependencies: needs,
+    link_with: static_library('http', http_sources, dependencies: needs))}
+  executable('profd-exporter', 'client/http/main.c', dependencies: parts['http'], install: true)
+endif
+
 if cmocka.found()
   subdir('tests')
   foreach path, support : unit_tests
     # What is not the daemon's or the client's is common, and the resolver's part includes that.
     part = parts.get(path.split('/')[0], parts['resolver'])
+    if path.startswith('client/http/')
+      part = parts.get('http', disabler())
+    endif
     name = path.underscorify() + '_test'
     test(name, executable(name, 'tests/unit' / path + '_test.c', support,
       c_args: ['-Wno-conversion', '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],

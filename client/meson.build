@@ -46,8 +46,11 @@ client_sources = files(
   'export/export.c',
   'export/folded.c',
   'export/html.c',
+  'export/ledger.c',
+  'export/metrics.c',
   'export/portable.c',
   'export/pprof.c',
+  'export/pprof_header.c',
   'export/pprof_stream.c',
   'export/prometheus.c',
   'export/snapshot.c',
@@ -97,6 +100,22 @@ client_sources = files(
   'web/dataset.c',
   'web/page.c',
   'web/stacks.c',
+)
+
+http_sources = files(
+  'http/clients.c',
+  'http/encoding.c',
+  'http/guard.c',
+  'http/jobs.c',
+  'http/listeners.c',
+  'http/monitor.c',
+  'http/replies.c',
+  'http/request.c',
+  'http/routes.c',
+  'http/server.c',
+  'http/service.c',
+  'http/settings.c',
+  'http/worker.c',
 )
 
 client_texts = files(

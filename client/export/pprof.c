@@ -1,30 +1,48 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A pprof profile: one sample for each distinct stack, with two values for each event. */
 
+#include "client/export/pprof.h"
+
 #include <json-c/linkhash.h>
 
-#include "client/export/export.h"
-#include "client/export/pprof_stream.h"
+#include "client/export/pprof_header.h"
 #include "client/report/fields.h"
-#include "client/report/heading.h"
 
-#define MAX_LABELS (2 * KEY_N_KEYS)
 #define STACKS_PER_UPDATE 1024
+
+/* More than a value, a label, or the frame of a sample takes when it is encoded. */
+#define FIELD_BYTES 16
+
+/* What is left of a stack that there is no room for. */
+enum remnant {
+	REMNANT_FUNCTION, /* its labels, and its leaf function below [other] */
+	REMNANT_LABELS,
+	REMNANT_NOTHING,
+};
+
+/* The heaviest stacks are written until the profile has this size. The others are then folded. */
+struct stage {
+	uint64_t max_samples;
+	uint64_t max_bytes;
+	enum remnant remnant;
+};
 
 struct encoder {
 	const struct overview *overview;
+	struct dictionary *dictionary;
 	struct keys keys;
 	struct calltree tree;
 	struct line_table lines;
 	struct pprof_stream stream;
-	struct ids stacks; /* the nodes that have samples */
+	struct ids stacks; /* the nodes whose samples are yet to be written */
+	uint64_t n_samples;
 	ARRAY(uint64_t) locations;
 
 	/* Those of the latest group, which the next stack often shares. */
+	bool has_labels;
 	uint32_t group;
-	Pprof__Label labels[MAX_LABELS];
-	Pprof__Label *label_pointers[MAX_LABELS];
-	size_t n_labels;
+	ARRAY(Pprof__Label) labels;
+	ARRAY(Pprof__Label *) label_pointers;
 };
 
 static void encoder_deinit(struct encoder *encoder)
@@ -34,131 +52,55 @@ static void encoder_deinit(struct encoder *encoder)
 	pprof_stream_deinit(&encoder->stream);
 	array_deinit(&encoder->stacks);
 	array_deinit(&encoder->locations);
+	array_deinit(&encoder->labels);
+	array_deinit(&encoder->label_pointers);
 }
 DEFINE_DEINIT(struct encoder, encoder_deinit);
 
-static Pprof__Type make_type(struct pprof_stream *stream, const char *name, enum event_unit unit)
+/* The host's own labels join those of the keys, if it is known whose samples these are. */
+static void add_host_members(json_object *members, const struct overview *overview,
+                             const struct group *group)
 {
-	Pprof__Type type = PPROF__TYPE__INIT;
-
-	type.name = pprof_stream_string(stream, name);
-	type.unit = pprof_stream_string(stream, export_unit_name(unit));
-	return type;
-}
-
-/* Pyroscope takes any type with "cpu" in its name for CPU time, so off-cpu becomes off-CPU. */
-static Pprof__Type make_event_type(struct pprof_stream *stream, const char *event,
-                                   const char *suffix, enum event_unit unit)
-{
-	char name[TEXT_ESCAPED_SIZE(PROFILE_MAX_STRING_BYTES) + sizeof("_samples")];
-
-	(void)snprintf(name, sizeof(name), "%s%s", event, suffix);
-	for (char *at = name; (at = strstr(at, "cpu"));)
-		at = mempcpy(at, "CPU", strlen("CPU"));
-	return make_type(stream, name, unit);
-}
-
-/* A profile without data has the types of a clock, since readers refuse one that has none. */
-static void add_types(struct encoder *encoder)
-{
-	const struct overview *overview = encoder->overview;
-	struct pprof_stream *stream = &encoder->stream;
-	size_t clock = export_cpu_event(overview), first = overview_first_event(overview);
-	size_t principal = overview_runs(overview, clock) ? clock : first;
-
-	for (size_t i = 0; i < MAX(overview->n_events, 1); i++) {
-		const struct profile_event *event = &overview->events[i].event;
-		Pprof__Profile piece = PPROF__PROFILE__INIT;
-
-		if (overview->n_events > 0 && !overview_runs(overview, i))
+	ARRAY_FOREACH(host, &overview->hosts) {
+		if (overview->hosts.n > 1 && strcmp(host->name, group->host) != 0)
 			continue;
-
-		Pprof__Type samples = i == principal ? make_type(stream, "samples", EVENT_COUNT)
-		                                     : make_event_type(stream, event->name,
-		                                                       "_samples", EVENT_COUNT);
-		Pprof__Type value = i == clock
-		                            ? make_type(stream, "cpu", EVENT_NANOSECONDS)
-		                            : make_event_type(stream, event->name, "", event->unit);
-		Pprof__Type *types[] = { &samples, &value };
-		struct count total = overview->events[i].total;
-
-		piece.n_sample_types = ARRAY_SIZE(types);
-		piece.sample_types = types;
-		piece.default_sample_type = i == first ? value.name : 0;
-		if (i == principal) {
-			piece.period_type = &value;
-			if (event->period)
-				piece.period = (int64_t)event->period;
-			else if (i == clock && event->frequency_hz)
-				piece.period = (int64_t)(NS_PER_SEC / event->frequency_hz);
-			else
-				piece.period = (int64_t)(total.value / MAX(total.n_samples, 1));
-		}
-		pprof_stream_add(stream, &piece);
-	}
-}
-
-/* The comments are the heading of `report`, and the hosts' labels. */
-static int add_description(struct encoder *encoder)
-{
-	const struct overview *overview = encoder->overview;
-	Pprof__Profile piece = PPROF__PROFILE__INIT;
-	CLEANUP_FREE char *text = NULL;
-	size_t size;
-
-	piece.time_ns = (int64_t)overview->range.since_ns;
-	piece.duration_ns = (int64_t)(overview->range.until_ns - overview->range.since_ns);
-	pprof_stream_add(&encoder->stream, &piece);
-
-	FILE *file = open_memstream(&text, &size);
-	if (!file)
-		return -ENOMEM;
-	heading_print(overview, file);
-	ARRAY_FOREACH(host, &overview->hosts)
 		for (size_t i = 0; i < host->n_labels; i++)
-			(void)fprintf(file, "# Label    %s=%s on %s\n", host->labels[i].name,
-			              host->labels[i].value, host->name);
-	if (fclose(file) != 0)
-		return -ENOMEM;
-
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		int64_t comment = pprof_stream_string(&encoder->stream, line + strspn(line, "# "));
-
-		pprof__profile__init(&piece);
-		piece.n_comments = 1;
-		piece.comments = &comment;
-		pprof_stream_add(&encoder->stream, &piece);
+			if (!json_object_object_get_ex(members, host->labels[i].name, NULL))
+				json_add_text(members, host->labels[i].name, host->labels[i].value);
 	}
-	return 0;
 }
 
-static int set_labels(struct encoder *encoder, uint32_t group)
+static int set_labels(struct encoder *encoder, uint32_t id)
 {
-	const struct dictionary *dictionary = encoder->stream.dictionary;
+	const struct group *group = dictionary_group(encoder->dictionary, id);
 
-	if (group == encoder->group)
+	if (encoder->has_labels && id == encoder->group)
 		return 0;
-	encoder->group = group;
-	encoder->n_labels = 0;
-	if (group == 0)
-		return 0;
+	encoder->has_labels = true;
+	encoder->group = id;
+	encoder->labels.n = encoder->label_pointers.n = 0;
 
 	CLEANUP_JSON json_object *members = json_object_new_object();
 	if (!members)
 		return -ENOMEM;
-	fields_add_members(members, &encoder->keys, dictionary_group(dictionary, group),
-	                   dictionary_place(dictionary, 0));
+	if (id != 0)
+		fields_add_members(members, &encoder->keys, group,
+		                   dictionary_place(encoder->dictionary, 0));
+	add_host_members(members, encoder->overview, group);
 
 	json_object_object_foreach(members, key, value) {
-		Pprof__Label *label = &encoder->labels[encoder->n_labels];
+		Pprof__Label label = PPROF__LABEL__INIT;
 
 		if (!value)
 			continue;
-		pprof__label__init(label);
-		label->key = pprof_stream_string(&encoder->stream, key);
-		label->text = pprof_stream_string(&encoder->stream, json_object_get_string(value));
-		encoder->label_pointers[encoder->n_labels++] = label;
+		label.key = pprof_stream_string(&encoder->stream, key);
+		label.text = pprof_stream_string(&encoder->stream, json_object_get_string(value));
+		if (label.text != 0 && array_push(&encoder->labels, label) < 0)
+			return -ENOMEM;
 	}
+	ARRAY_FOREACH(label, &encoder->labels)
+		if (array_push(&encoder->label_pointers, label) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -188,11 +130,12 @@ static int add_sample(struct encoder *encoder, uint32_t stack)
 	sample.values = values;
 	sample.n_locations = encoder->locations.n;
 	sample.locations = encoder->locations.items;
-	sample.n_labels = encoder->n_labels;
-	sample.labels = encoder->label_pointers;
+	sample.n_labels = encoder->label_pointers.n;
+	sample.labels = encoder->label_pointers.items;
 	piece.n_samples = 1;
 	piece.samples = &only;
 	pprof_stream_add(&encoder->stream, &piece);
+	encoder->n_samples++;
 	return 0;
 }
 
@@ -206,70 +149,168 @@ static int compare_weights(const void *a, const void *b, void *context)
 	               ?: COMPARE(node_a, node_b);
 }
 
-/* Leaves `limit` stacks, of which the last is [other] and holds all the lightest. */
-static int fold_stacks(struct encoder *encoder, struct dictionary *dictionary, uint64_t limit)
+/* At most what a stack's frames and values would add to the profile. */
+static uint64_t measure_stack(const struct encoder *encoder, uint32_t node)
 {
-	struct calltree *tree = &encoder->tree;
-	struct ids *stacks = &encoder->stacks;
-	uint32_t place = dictionary_add_place(
-		dictionary, (struct place){ .function = PROFILE_OTHER }, PLACE_NAME);
-	uint32_t other = calltree_child(tree, calltree_child(tree, 0, 0), place);
+	const struct calltree_node *nodes = encoder->tree.nodes.items;
+	uint64_t size_bytes = FIELD_BYTES * (1 + 2 * encoder->overview->n_events);
 
-	ids_sort(stacks, compare_weights, encoder);
-	while (stacks->n >= limit)
-		counts_add_row(&tree->self, other, &tree->self, stacks->items[--stacks->n]);
-	stacks->items[stacks->n++] = other;
-	return tree->self.is_out_of_memory || dictionary->is_out_of_memory ? -ENOMEM : 0;
+	for (; nodes[node].parent; node = nodes[node].parent)
+		size_bytes += pprof_stream_measure(&encoder->stream, nodes[node].label);
+	return size_bytes;
 }
 
-static int encode(struct encoder *encoder, struct query *query,
-                  const struct export_settings *settings, struct output *output)
+static uint32_t add_remnant(struct encoder *encoder, uint32_t stack, enum remnant remnant)
+{
+	struct dictionary *dictionary = encoder->dictionary;
+	struct calltree *tree = &encoder->tree;
+	uint32_t leaf = tree->nodes.items[stack].label, root = stack;
+	uint32_t other = dictionary_add_place(
+		dictionary, (struct place){ .function = PROFILE_OTHER }, PLACE_NAME);
+
+	while (tree->nodes.items[root].parent)
+		root = tree->nodes.items[root].parent;
+	if (remnant == REMNANT_NOTHING)
+		root = calltree_child(tree, 0, 0);
+
+	uint32_t node = calltree_child(tree, root, other);
+	if (remnant != REMNANT_FUNCTION)
+		return node;
+	return calltree_child(
+		tree, node,
+		dictionary_add_place(dictionary, *dictionary_place(dictionary, leaf), PLACE_LINE));
+}
+
+/* Replaces the stacks that are left by their remnants, none of which has been written. */
+static int fold_stacks(struct encoder *encoder, enum remnant remnant)
+{
+	CLEANUP(counts_deinit) struct counts sums = { 0 };
+	CLEANUP(idmap_deinit) struct idmap rows = { 0 };
+	struct ids *stacks = &encoder->stacks;
+	size_t n_remnants = 0;
+
+	for (size_t i = 0; i < stacks->n; i++) {
+		uint32_t stack = stacks->items[i], node = add_remnant(encoder, stack, remnant);
+
+		if (idmap_get(&rows, node) == 0) {
+			stacks->items[n_remnants++] = node;
+			if (idmap_put(&rows, node, (uint32_t)n_remnants) < 0)
+				return -ENOMEM;
+		}
+		counts_add_row(&sums, idmap_get(&rows, node), &encoder->tree.self, stack);
+	}
+	stacks->n = n_remnants;
+
+	bool is_out_of_memory = encoder->tree.self.is_out_of_memory || sums.is_out_of_memory;
+	counts_deinit(&encoder->tree.self);
+	encoder->tree.self = (struct counts){ .is_out_of_memory = is_out_of_memory };
+	for (size_t i = 0; i < n_remnants; i++)
+		counts_add_row(&encoder->tree.self, stacks->items[i], &sums, i + 1);
+	return 0;
+}
+
+/* Leaves in the list the stacks that do not fit. */
+static int write_stacks(struct encoder *encoder, const struct stage *stage,
+                        struct progress *progress, const struct output *output)
+{
+	struct ids *stacks = &encoder->stacks;
+	size_t n_left = 0;
+
+	if (encoder->tree.self.is_out_of_memory || encoder->dictionary->is_out_of_memory)
+		return -ENOMEM;
+	if (stage)
+		ids_sort(stacks, compare_weights, encoder);
+	for (size_t i = 0; i < stacks->n && output->failure == 0; i++) {
+		uint32_t stack = stacks->items[i];
+
+		if (progress && i % STACKS_PER_UPDATE == 0)
+			progress_update(progress, i, stacks->n);
+		if (stage &&
+		    (encoder->n_samples >= stage->max_samples ||
+		     encoder->stream.size_bytes + measure_stack(encoder, stack) > stage->max_bytes))
+			stacks->items[n_left++] = stack;
+		else if (add_sample(encoder, stack) < 0)
+			return -ENOMEM;
+	}
+	stacks->n = n_left;
+	return 0;
+}
+
+static int encode(struct encoder *encoder, const struct stage *stages, size_t n_stages,
+                  bool shows_progress, const struct output *output)
 {
 	CLEANUP(progress_clear) struct progress progress = { .activity = "Writing" };
-	const struct line_table *lines =
-		lines_need_files(&settings->lines) ? &encoder->lines : NULL;
 
 	for (uint32_t node = 1; node < encoder->tree.nodes.n; node++)
 		if (!counts_row_is_zero(&encoder->tree.self, node) &&
 		    array_push(&encoder->stacks, node) < 0)
 			return -ENOMEM;
-	if (settings->limit > 0 && encoder->stacks.n > settings->limit &&
-	    fold_stacks(encoder, &query->dictionary, settings->limit) < 0)
-		return -ENOMEM;
 
-	if (pprof_stream_init(&encoder->stream, output->file, &query->dictionary, lines) < 0 ||
-	    add_description(encoder) < 0)
-		return -ENOMEM;
-	add_types(encoder);
-
-	for (size_t i = 0; i < encoder->stacks.n && output->failure == 0; i++) {
-		if (query->progress && i % STACKS_PER_UPDATE == 0)
-			progress_update(&progress, i, encoder->stacks.n);
-		if (add_sample(encoder, encoder->stacks.items[i]) < 0)
+	/* The last stage leaves room for one sample, which may as well be the one stack left. */
+	for (size_t i = 0; i < n_stages && encoder->stacks.n > 0; i++) {
+		if (write_stacks(encoder, &stages[i], shows_progress ? &progress : NULL, output) <
+		    0)
+			return -ENOMEM;
+		if (encoder->stacks.n == 1 && stages[i].max_bytes == UINT64_MAX)
+			break;
+		if (fold_stacks(encoder, stages[i].remnant) < 0)
 			return -ENOMEM;
 	}
-	return pprof_stream_finish(&encoder->stream);
+	return write_stacks(encoder, NULL, shows_progress ? &progress : NULL, output)
+	               ?: pprof_stream_finish(&encoder->stream);
 }
 
-int pprof_write(struct query *query, const struct export_settings *settings, struct output *output,
-                struct error *err)
+static int write_in_stages(struct query *query, const struct export_settings *settings,
+                           const struct stage *stages, size_t n_stages, struct output *output,
+                           struct error *err)
 {
-	CLEANUP(encoder_deinit) struct encoder encoder = { .overview = &query->overview };
 	const struct keys usual = { { KEY_COMM, KEY_UNIT }, 2 };
-
-	encoder.keys = settings->keys.n > 0 ? settings->keys : usual;
-
+	bool has_lines = lines_need_files(&settings->lines);
+	CLEANUP(encoder_deinit)
+	struct encoder encoder = {
+		.overview = &query->overview,
+		.dictionary = &query->dictionary,
+		.keys = settings->keys.n > 0 ? settings->keys : usual,
+	};
 	const struct calltree_settings shape = {
 		.keys = encoder.keys,
 		.level = PLACE_ADDRESS,
 		.marks_truncated = true,
 	};
+
 	int r = calltree_load(&encoder.tree, query, &shape, err);
 	if (r >= 0)
 		r = query_single_event(query, err);
-	if (r >= 0 && lines_need_files(&settings->lines))
+	if (r >= 0 && has_lines)
 		r = lines_look_up(&encoder.lines, &encoder.tree, query, &settings->lines, err);
 	if (r < 0)
 		return r;
-	return encode(&encoder, query, settings, output) < 0 ? error_no_memory(err) : 0;
+
+	if (pprof_stream_init(&encoder.stream, output->file, &query->dictionary,
+	                      has_lines ? &encoder.lines : NULL) < 0 ||
+	    pprof_header_add(&encoder.stream, &query->overview) < 0 ||
+	    encode(&encoder, stages, n_stages, query->progress != NULL, output) < 0)
+		return error_no_memory(err);
+	return 0;
+}
+
+int pprof_write(struct query *query, const struct export_settings *settings, struct output *output,
+                struct error *err)
+{
+	const struct stage limited = { settings->limit - 1, UINT64_MAX, REMNANT_NOTHING };
+
+	return write_in_stages(query, settings, &limited, settings->limit > 0, output, err);
+}
+
+int pprof_write_bounded(struct query *query, const struct export_settings *settings,
+                        struct output *output, struct error *err)
+{
+	/* Of 16,000 samples and 4 MiB. The last 256 KiB are for labels, which are not measured. */
+	static const struct stage stages[] = {
+		{ 13000, 3 * MIB, REMNANT_FUNCTION },
+		{ 15500, 3584 * KIB, REMNANT_LABELS },
+		{ 15999, 3840 * KIB, REMNANT_NOTHING },
+	};
+
+	return write_in_stages(query, settings, stages, ARRAY_SIZE(stages), output, err);
 }

@@ -5,6 +5,11 @@
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define GZIP_MEMORY_LEVEL 8
 
+/* More than each takes when it is encoded, without the bytes of its strings. */
+#define ID_BYTES 5
+#define MAPPING_BYTES 48
+#define LOCATION_BYTES 80
+
 static void compress_pending(struct pprof_stream *stream, int flush)
 {
 	uint8_t bytes[16 * KIB];
@@ -23,8 +28,10 @@ static void compress_pending(struct pprof_stream *stream, int flush)
 void pprof_stream_add(struct pprof_stream *stream, const Pprof__Profile *piece)
 {
 	struct buffer *pending = &stream->pending;
+	size_t size_bytes = pprof__profile__get_packed_size(piece);
 
-	if (array_reserve(pending, pprof__profile__get_packed_size(piece)) < 0) {
+	stream->size_bytes += size_bytes;
+	if (array_reserve(pending, size_bytes) < 0) {
 		stream->is_out_of_memory = true;
 		return;
 	}
@@ -50,7 +57,7 @@ int pprof_stream_init(struct pprof_stream *stream, FILE *file, const struct dict
 	                 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		return -ENOMEM;
 	ADD_ONE(stream, strings, (char *)"");
-	return array_extend(&stream->locations, interner_count(&dictionary->places) + 1);
+	return 0;
 }
 
 void pprof_stream_deinit(struct pprof_stream *stream)
@@ -122,6 +129,7 @@ static Pprof__Mapping *find_mapping(struct pprof_stream *stream, const struct pl
 		mapping.path = path;
 		mapping.build_id = build_id;
 		mapping.has_functions = true;
+		stream->size_bytes += MAPPING_BYTES;
 		if (array_push(&stream->mappings, mapping) < 0 ||
 		    idmap_put(&stream->mapping_ids, idmap_pair(path, build_id), id) < 0) {
 			stream->is_out_of_memory = true;
@@ -181,9 +189,23 @@ static uint32_t add_location(struct pprof_stream *stream, uint32_t id)
 
 uint32_t pprof_stream_location(struct pprof_stream *stream, uint32_t place)
 {
+	if (array_extend(&stream->locations, (size_t)place + 1) < 0) {
+		stream->is_out_of_memory = true;
+		return 0;
+	}
 	if (stream->locations.items[place] == 0)
 		stream->locations.items[place] = add_location(stream, place);
 	return stream->locations.items[place];
+}
+
+size_t pprof_stream_measure(const struct pprof_stream *stream, uint32_t place)
+{
+	const struct place *known = dictionary_place(stream->dictionary, place);
+
+	if (place < stream->locations.n && stream->locations.items[place] != 0)
+		return ID_BYTES;
+	return ID_BYTES + LOCATION_BYTES + MAPPING_BYTES + strlen(known->function) +
+	       strlen(known->dso) + strlen(known->build_id);
 }
 
 int pprof_stream_finish(struct pprof_stream *stream)

@@ -17,6 +17,7 @@ struct pprof_stream {
 	FILE *file;
 	z_stream gzip;
 	struct buffer pending;
+	uint64_t size_bytes; /* before compression, with the mappings that are yet to be written */
 	bool is_out_of_memory;
 
 	const struct dictionary *dictionary;
@@ -43,6 +44,9 @@ void pprof_stream_add(struct pprof_stream *stream, const Pprof__Profile *piece);
 /* These write what they have not seen before, and return its number. */
 uint32_t pprof_stream_string(struct pprof_stream *stream, const char *text);
 uint32_t pprof_stream_location(struct pprof_stream *stream, uint32_t place);
+
+/* At most what a frame at this place adds to `size_bytes`, if there are no lines. */
+size_t pprof_stream_measure(const struct pprof_stream *stream, uint32_t place);
 
 /* Returns 0 or -ENOMEM. The file's own failures are its owner's to find. */
 int pprof_stream_finish(struct pprof_stream *stream);

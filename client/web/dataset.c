@@ -182,6 +182,22 @@ static int write_side(const struct stacks *stacks, FILE *file)
 	return 0;
 }
 
+int dataset_write_load(const struct query *query, const struct timeline *timeline, FILE *file)
+{
+	CLEANUP(layout_deinit) struct layout layout = { 0 };
+
+	for (uint32_t id = 1; id <= interner_count(&timeline->cells); id++)
+		if (numbering_use(&layout.groups, (uint32_t)timeline_cell(timeline, id)->group) < 0)
+			return -ENOMEM;
+
+	(void)fputs("{\"sides\":[{\"about\":", file);
+	if (write_json(about_new(query, &layout.groups.used, &layout.places.used), file) < 0)
+		return -ENOMEM;
+	write_cells("load", timeline, &query->overview, &layout.groups, file);
+	(void)fputs("}]}", file);
+	return 0;
+}
+
 static json_object *describe_test(const struct comparison *comparison)
 {
 	json_object *test = json_object_new_object();
@@ -202,7 +218,7 @@ int dataset_write(const struct dataset *dataset, FILE *file)
 {
 	size_t n_sides = dataset->comparison ? N_SIDES : 1;
 
-	(void)fputs("{\"tested\":", file);
+	(void)fprintf(file, "{\"is_served\":%s,\"tested\":", dataset->is_served ? "true" : "false");
 	if (!dataset->comparison)
 		(void)fputs("null", file);
 	else if (write_json(describe_test(dataset->comparison), file) < 0)

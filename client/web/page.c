@@ -31,17 +31,17 @@ static const unsigned char modules[] = {
 	0
 };
 
-/* The policy lets the page fetch nothing, and lets its script turn no string into markup. */
-static const char head[] =
-	"<!DOCTYPE html>\n"
-	"<html lang=\"en\">\n"
-	"<meta charset=\"utf-8\">\n"
-	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	"script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
-	"form-action 'none'; require-trusted-types-for 'script'\">\n"
-	"<meta name=\"viewport\" content=\"width=device-width\">\n"
-	"<link rel=\"icon\" href=\"data:,\">\n"
-	"<title>profd</title>\n";
+/* The policy says where the page may fetch from, and lets its script turn no string into markup. */
+#define HEAD \
+	"<!DOCTYPE html>\n" \
+	"<html lang=\"en\">\n" \
+	"<meta charset=\"utf-8\">\n" \
+	"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; " \
+	"connect-src '%s'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; " \
+	"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n" \
+	"<meta name=\"viewport\" content=\"width=device-width\">\n" \
+	"<link rel=\"icon\" href=\"data:,\">\n" \
+	"<title>profd</title>\n"
 
 static void write_without_imports(const char *text, FILE *file)
 {
@@ -53,7 +53,8 @@ static void write_without_imports(const char *text, FILE *file)
 
 int page_write(const struct dataset *dataset, FILE *file, struct error *err)
 {
-	(void)fprintf(file, "%s<style>\n%s</style>\n<body>\n%s", head, style, body);
+	(void)fprintf(file, HEAD "<style>\n%s</style>\n<body>\n%s",
+	              dataset->is_served ? "self" : "none", style, body);
 	(void)fputs("<script id=\"data\" type=\"application/json\">\n", file);
 	if (dataset_write(dataset, file) < 0)
 		return error_no_memory(err);
@@ -76,7 +77,8 @@ int page_write_difference(struct query *const queries[N_SIDES], struct compariso
 	if (r >= 0)
 		r = comparison_of_trees(comparison, queries, trees, err);
 	if (r >= 0)
-		r = page_write(&(struct dataset){ sides, comparison }, file, err);
+		r = page_write(&(struct dataset){ .sides = sides, .comparison = comparison }, file,
+		               err);
 
 	for (enum side side = 0; side < N_SIDES; side++)
 		stacks_deinit(&sides[side]);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * profd's metrics in Prometheus's text format, for /metrics and for the export alike. They have no
+ * timestamps, which node_exporter refuses. docs/metrics.md lists them.
+ */
+
+#include "client/export/ledger.h"
+#include "common/json_read.h"
+
+/* `overview` describes the events of the ledger's series. */
+void metrics_write_samples(const struct ledger *ledger, const struct overview *overview,
+                           FILE *file);
+
+/* `status` is the reply to Status, or NULL if there is none. */
+void metrics_write_daemon(bool is_up, json_object *status, FILE *file);
+
+/* A metric of one series. `name` is without "profd_"; it is a counter if it ends in "_total". */
+void metrics_write_number(const char *name, const char *help, uint64_t value, FILE *file);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What a pprof profile says before its samples: their types, its times, and comments. */
+
+#include "client/export/pprof_stream.h"
+
+/* Every event that runs gets two types: samples, then their value. Returns 0 or -ENOMEM. */
+int pprof_header_add(struct pprof_stream *stream, const struct overview *overview);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The paths that are served. Each is one row in routes.c. */
+
+#include "client/export/export.h"
+
+enum route_kind {
+	ROUTE_QUERY,   /* a child answers */
+	ROUTE_METRICS, /* likewise, unless it asks for all of `default` */
+	ROUTE_HEALTH,
+};
+
+struct route {
+	const char *path;
+	const char *content_type;
+	enum route_kind kind;
+	export_writer *write;
+	export_writer *write_limited; /* instead, if `limit` is given; NULL refuses that */
+	bool is_profile;              /* it is gzipped already, and takes `seconds` and `by` */
+	void (*prepare)(struct selection *selection); /* sets the default range, or is NULL */
+};
+
+/* Fails with -ENOENT, and a message that lists the paths. */
+int routes_find(const char *path, const struct route **ret, struct error *err);

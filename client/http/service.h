@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Takes one request from its headers to its reply. Nothing here waits for a client or a query. */
+
+#include "client/http/clients.h"
+#include "client/http/monitor.h"
+#include "client/http/replies.h"
+
+struct service {
+	const struct settings *settings;
+	struct monitor monitor;
+	struct clients clients;
+	struct jobs jobs;
+	uint64_t n_refused_queries;
+};
+
+/* Called when the headers have arrived. Refuses what will not be answered, before any body. */
+enum MHD_Result service_admit(struct service *service, struct client *client, const char *method,
+                              bool checks_host);
+
+/* Called when all of the request has arrived, and once more if that suspends the connection. */
+enum MHD_Result service_answer(struct service *service, struct client *client);
