@@ -49,6 +49,25 @@ bool proc_take_number(const char **at, uint32_t *ret)
 	return true;
 }
 
+uint32_t proc_next_id(DIR *folder)
+{
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (id > 0)
+			return id;
+	}
+	return 0;
+}
+
+DIR *proc_open_threads(uint32_t pid)
+{
+	char path[32];
+
+	(void)snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return opendir(path);
+}
+
 int proc_read_start_time(uint32_t pid, uint64_t *ret_boot_ns)
 {
 	enum {

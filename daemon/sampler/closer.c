@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/closer.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 
 #include "common/macro.h"
@@ -21,6 +22,14 @@ static void *run(void *fds)
 	close_all(fds);
 	free(fds);
 	return NULL;
+}
+
+void closer_add_copy(struct closer_fds *fds, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy >= 0 && array_push(fds, copy) < 0)
+		fd_close(&copy);
 }
 
 void closer_start(struct closer_fds *fds)

@@ -2,6 +2,7 @@
 #include "daemon/sampler/counter.h"
 
 #include "common/clock.h"
+#include "daemon/sampler/closer.h"
 #include "daemon/sampler/multiplex.h"
 
 /* Events take turns every few milliseconds, and an interval must hold many turns. */
@@ -56,7 +57,12 @@ void counter_remove_cpu(struct counter *counter, struct sampler *sampler, uint32
 {
 	ARRAY_FOREACH(each, &counter->cpus) {
 		if ((*each)->stream->cpu == cpu) {
+			struct closer_fds slow = { 0 };
+
+			if (counter->event->parts[0].type == PERF_TYPE_TRACEPOINT)
+				closer_add_copy(&slow, (*each)->stream->fd);
 			sampler_remove_stream(sampler, (*each)->stream);
+			closer_start(&slow);
 			free(*each);
 			*each = counter->cpus.items[--counter->cpus.n];
 			return;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/counters.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
@@ -24,9 +23,10 @@ struct counters {
 	struct member member;
 	struct sampler *sampler;
 	struct machine *machine;
-	struct scope scope; /* its cgroup_fd is ours */
+	struct reach reach;
 	struct cpuset wanted_cpus;
 	struct perf_event_attr base;
+	bool wants_stacks;
 	bool is_enabled;
 	bool is_stopped;
 
@@ -63,7 +63,7 @@ static int open_counter(struct counters *counters, struct counter *counter, uint
                         struct event_group *group, struct error *err)
 {
 	const struct event_part *part = event_part_on(counter->event, (int)cpu);
-	if (!part)
+	if (!part || counter->event->is_off_cpu)
 		return 0;
 
 	struct perf_event_attr attr = event_attr(counter->event, part, &counters->base);
@@ -85,7 +85,7 @@ static int open_counter(struct counters *counters, struct counter *counter, uint
 		attr.sample_freq =
 			MIN(attr.sample_freq, machine_max_frequency_hz(counters->machine));
 
-	int fd = event_open(counter->event, &attr, &counters->scope, (int)cpu, group, err);
+	int fd = event_open(counter->event, &attr, &counters->reach.scope, (int)cpu, group, err);
 	return fd < 0 ? fd : counter_add_cpu(counter, counters->sampler, fd, options, err);
 }
 
@@ -94,7 +94,7 @@ static void enable_all(struct counters *counters)
 {
 	ARRAY_FOREACH(counter, &counters->each)
 		ARRAY_FOREACH(cpu, &counter->cpus)
-			scope_enable(&counters->scope, (*cpu)->stream->fd);
+			scope_enable(&counters->reach.scope, (*cpu)->stream->fd);
 	counters->is_enabled = true;
 }
 
@@ -133,29 +133,13 @@ static void before_drain(struct member *member, uint64_t now_ns)
 		counter_read_times(counter, now_ns, false);
 }
 
-/* Where the kernel cannot tell cgroups apart it samples them all, and the caller's filter does. */
-static int narrow_to_cgroup(struct counters *counters, const char *folder,
-                            const struct cpuset *cpus, struct error *err)
-{
-	const struct perf_event_attr dummy = scope_dummy();
-
-	CLEANUP_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return error_system(err, error_last(), "cannot open the cgroup %s", folder);
-
-	const struct scope scope = { .kind = SCOPE_CGROUP, .cgroup_fd = fd };
-	if (scope_try(&scope, &dummy, (int)cpuset_next(cpus, 0)) == 0)
-		counters->scope = (struct scope){ .kind = SCOPE_CGROUP, .cgroup_fd = TAKE_FD(fd) };
-	return 0;
-}
-
 static int settle_events(struct counters *counters, const struct counters_options *options,
                          const struct cpuset *cpus, struct warnings *warnings, struct error *err)
 {
 	const struct settle_options settle = {
 		.trial = {
 			.machine = counters->machine,
-			.scope = counters->scope,
+			.scope = counters->reach.scope,
 			.cpus = cpus,
 			.base = counters->base,
 			.wants_branches = options->branches,
@@ -168,7 +152,7 @@ static int settle_events(struct counters *counters, const struct counters_option
 	};
 
 	ARRAY_FOREACH(event, &counters->events) {
-		if (event->period == 0 && event->frequency_hz == 0) {
+		if (event->period == 0 && event->frequency_hz == 0 && !event->is_off_cpu) {
 			event->period = options->period;
 			event->frequency_hz = options->period == 0 ? options->frequency_hz : 0;
 		}
@@ -181,7 +165,7 @@ static void make_counters(struct counters *counters, const struct counters_optio
 {
 	for (uint32_t i = 0; i < counters->events.n; i++) {
 		const struct event *event = &counters->events.items[i];
-		bool is_inherited = scope_is_inherited(&counters->scope);
+		bool is_inherited = scope_is_inherited(&counters->reach.scope);
 		bool is_everywhere = event_covers(event, &counters->wanted_cpus, &reach->online);
 
 		counters->descriptions[i] = event_describe(event);
@@ -203,11 +187,11 @@ static void size_rings(struct counters *counters, const struct counters_options 
 	uint64_t n_rings = 0, total_bytes = 0;
 
 	ARRAY_FOREACH(event, &counters->events)
-		n_rings += event_runs(event) ? n_cpus : 0;
+		n_rings += event_runs(event) && !event->is_off_cpu ? n_cpus : 0;
 	ARRAY_FOREACH(counter, &counters->each) {
 		const struct event *event = counter->event;
 
-		if (event_runs(event)) {
+		if (event_runs(event) && !event->is_off_cpu) {
 			struct perf_event_attr attr =
 				event_attr(event, event->parts, &counters->base);
 
@@ -254,12 +238,10 @@ static int start(struct counters *counters, const struct counters_options *optio
 	if (r < 0)
 		return r;
 
-	counters->scope = reach.scope;
+	counters->reach = reach;
+	counters->wants_stacks = options->stacks != STACKS_NONE;
 	counters->base = make_base(options, &reach);
-	if (options->cgroup_folder && !scope_is_inherited(&reach.scope))
-		r = narrow_to_cgroup(counters, options->cgroup_folder, &cpus, err);
-	if (r == 0)
-		r = settle_events(counters, options, &cpus, warnings, err);
+	r = settle_events(counters, options, &cpus, warnings, err);
 	if (r < 0)
 		return r;
 
@@ -321,8 +303,6 @@ void counters_free(struct counters *counters)
 	ARRAY_FOREACH(counter, &counters->each)
 		array_deinit(&counter->cpus);
 	array_deinit(&counters->each);
-	if (counters->scope.kind == SCOPE_CGROUP)
-		fd_close(&counters->scope.cgroup_fd);
 	event_list_deinit(&counters->events);
 	machine_free(counters->machine);
 	free(counters);
@@ -332,6 +312,28 @@ const struct profile_event *counters_events(const struct counters *counters, siz
 {
 	*ret_n = counters->events.n + (counters->probes != NULL);
 	return counters->descriptions;
+}
+
+int counters_find_off_cpu(const struct counters *counters)
+{
+	for (size_t i = 0; i < counters->events.n; i++)
+		if (counters->events.items[i].is_off_cpu && event_runs(&counters->events.items[i]))
+			return (int)i;
+	return -ENOENT;
+}
+
+int counters_open_switches(struct counters *counters, const struct switches_handlers *handlers,
+                           struct warnings *warnings, struct switches **ret, struct error *err)
+{
+	const struct switches_options options = {
+		.event = &counters->events.items[counters_find_off_cpu(counters)],
+		.base = &counters->base,
+		.reach = &counters->reach,
+		.wants_stacks = counters->wants_stacks,
+		.handlers = *handlers,
+	};
+
+	return switches_open(counters->sampler, &options, warnings, ret, err);
 }
 
 void counters_disable(struct counters *counters, struct warnings *warnings)
@@ -346,7 +348,7 @@ void counters_disable(struct counters *counters, struct warnings *warnings)
 		counter_read_times(counter, clock_now(), true);
 
 	/* A shortfall can be judged only once every sample has been seen. */
-	if (scope_is_inherited(&counters->scope))
+	if (scope_is_inherited(&counters->reach.scope))
 		sampler_drain(counters->sampler);
 	ARRAY_FOREACH(counter, &counters->each)
 		counter_review(counter, warnings);

@@ -6,7 +6,7 @@
 #include "common/cpuset.h"
 #include "common/profile/model.h"
 #include "common/warnings.h"
-#include "daemon/sampler/sampler.h"
+#include "daemon/sampler/switches/switches.h"
 
 struct counters;
 
@@ -25,7 +25,6 @@ struct counters_options {
 	uint32_t stack_bytes;
 	uint64_t max_frequency_hz;
 	const struct cpuset *cpus; /* NULL for all */
-	const char *cgroup_folder; /* or NULL; the kernel leaves out what is not in it or below */
 	uint64_t ring_bytes;       /* a power of 2, or 0 to suit the rate */
 	bool branches;
 	bool strict;
@@ -58,6 +57,11 @@ DEFINE_CLEANUP(struct counters *, counters_free);
 
 /* In the order asked, unsupported ones too. Valid until the counters are freed. */
 const struct profile_event *counters_events(const struct counters *counters, size_t *ret_n);
+
+/* The index of off-cpu if it runs, or -ENOENT. It needs the target, so it is opened apart. */
+int counters_find_off_cpu(const struct counters *counters);
+int counters_open_switches(struct counters *counters, const struct switches_handlers *handlers,
+                           struct warnings *warnings, struct switches **ret, struct error *err);
 
 /*
  * Stops sampling; one more drain hands out the last samples. May warn of a shortfall, and may drain

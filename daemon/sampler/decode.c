@@ -371,6 +371,15 @@ static bool read_other(struct decoder *decoder, const struct perf_event_header *
 		u64_if(body, header->type == PERF_RECORD_LOST);
 		record->lost.n_records = cursor_u64(body);
 		return true;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		/* The body of the second names the other task; the trailer has the one that is
+		 * meant. */
+		record->type = RECORD_SWITCH;
+		record->context_switch.is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+		record->context_switch.is_preempted =
+			header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+		return true;
 	case PERF_RECORD_THROTTLE:
 		record->type = RECORD_THROTTLE;
 		return true;

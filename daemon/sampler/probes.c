@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/probes.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
@@ -46,15 +45,6 @@ struct probes {
 
 static const struct scope whole_machine = { .kind = SCOPE_MACHINE };
 
-static uint64_t stack_pointer_of(const struct record_sample *sample)
-{
-	const uint64_t bit = UINT64_C(1) << ARCH_STACK_POINTER;
-
-	if (!(sample->registers_mask & bit))
-		return 0;
-	return sample->registers[__builtin_popcountll(sample->registers_mask & (bit - 1))];
-}
-
 static void deliver(void *context, struct record *record)
 {
 	const struct probe_ring *ring = context;
@@ -68,7 +58,7 @@ static void deliver(void *context, struct record *record)
 	record->sample.event = probes->index;
 	record->sample.probe = ring->kind;
 	record->sample.function = MAX(idmap_get(&ring->functions, record->sample.id), 1) - 1;
-	record->sample.stack_pointer = stack_pointer_of(&record->sample);
+	record->sample.stack_pointer = record_register(&record->sample, ARCH_STACK_POINTER);
 	probes->sample(probes->context, record);
 }
 
@@ -190,10 +180,8 @@ static void close_cpu(struct member *member, uint32_t cpu)
 
 		if (ring->cpu != cpu)
 			continue;
-		/* Only the last close is slow, so a copy leaves the stream's to the closer too. */
-		int copy = ring->stream ? fcntl(ring->stream->fd, F_DUPFD_CLOEXEC, 0) : -1;
-		if (copy >= 0 && array_push(&ring->fds, copy) < 0)
-			fd_close(&copy);
+		if (ring->stream)
+			closer_add_copy(&ring->fds, ring->stream->fd);
 		sampler_remove_stream(probes->sampler, ring->stream);
 		closer_start(&ring->fds);
 		idmap_deinit(&ring->functions);

@@ -23,6 +23,7 @@ enum record_type {
 	RECORD_KSYMBOL,
 	RECORD_LOST,
 	RECORD_THROTTLE,
+	RECORD_SWITCH,
 };
 
 enum record_probe {
@@ -65,6 +66,16 @@ struct record_sample {
 	uint64_t stack_pointer;
 };
 
+/* The user register with this number of the kernel's, or 0 if the sample does not have it. */
+static inline uint64_t record_register(const struct record_sample *sample, unsigned number)
+{
+	const uint64_t bit = UINT64_C(1) << number;
+
+	if (!(sample->registers_mask & bit))
+		return 0;
+	return sample->registers[__builtin_popcountll(sample->registers_mask & (bit - 1))];
+}
+
 struct record_mmap {
 	uint64_t start;
 	uint64_t size_bytes;
@@ -106,5 +117,11 @@ struct record {
 		struct {
 			uint64_t n_records;
 		} lost;
+		struct {
+			bool is_out;
+			bool is_preempted;
+			/* A few registers and the top of the stack as it left, or NULL. */
+			const struct record_sample *glimpse;
+		} context_switch;
 	};
 };

@@ -46,14 +46,15 @@ static void write_branches(struct profile_writer *writer, const struct unwound *
 	}
 }
 
-static void count_in_tables(struct tables_writer *tables, const struct unwound *sample)
+static void count_in_tables(struct tables_writer *tables, const struct unwound *sample,
+                            uint32_t n_samples)
 {
 	const struct function *leaf = site_function(&sample->sites[0]);
 	const struct tables_sample row = {
 		.time_ns = sample->time_ns,
 		.event = sample->event,
 		.cpu = sample->cpu,
-		.n_samples = 1,
+		.n_samples = n_samples,
 		.value = sample->value,
 		.stack_state = sample->state,
 		.process_key = sample->persona->key,
@@ -65,6 +66,17 @@ static void count_in_tables(struct tables_writer *tables, const struct unwound *
 	};
 
 	tables_writer_add(tables, &row);
+}
+
+static inline void count(struct recorder *recorder, const struct unwound *sample,
+                         uint32_t n_samples)
+{
+	if (recorder->tables)
+		count_in_tables(recorder->tables, sample, n_samples);
+	recorder->n_samples[sample->event] += n_samples;
+	for (uint32_t i = 0; i < n_samples; i++)
+		causes_add(&recorder->causes, sample->state,
+		           site_function(&sample->sites[sample->n_sites - 1])->dso);
 }
 
 static void take_sample(struct unwind_client *client, const struct unwound *sample)
@@ -84,11 +96,49 @@ static void take_sample(struct unwind_client *client, const struct unwound *samp
 	write_branches(writer, sample, row.thread);
 	if (sample->probe == PROBE_ENTRY)
 		tracing_add(&recorder->tracing, recorder->sink, sample, &row);
-	if (recorder->tables)
-		count_in_tables(recorder->tables, sample);
-	recorder->n_samples[sample->event]++;
-	causes_add(&recorder->causes, sample->state,
-	           site_function(&sample->sites[sample->n_sites - 1])->dso);
+	count(recorder, sample, 1);
+}
+
+void recorder_add_waits(struct recorder *recorder, const struct unwound *sample, uint32_t n_waits)
+{
+	struct profile_writer *writer = sink_writer(recorder->sink);
+	struct profile_sample row = scribe_sample(writer, sample);
+
+	row.count = n_waits;
+	row.is_wait = true;
+	profile_writer_add_sample(writer, &row);
+	count(recorder, sample, n_waits);
+}
+
+int recorder_open(struct recorder *recorder, const struct recorder_options *options,
+                  struct error *err)
+{
+	const struct profile_header *header = &options->header;
+
+	recorder->client = (struct unwind_client){
+		.wants_stacks = options->wants_stacks,
+		.wants_order = options->wants_order,
+		.max_depth = options->max_depth,
+	};
+	recorder->events = header->events;
+	recorder->n_events = header->n_events;
+	recorder->has_target = options->has_target;
+	recorder_begin(recorder, options->time.now_ns);
+	if (!options->store)
+		return sink_new_fd(options->fd, options->pace, header, options->time,
+		                   &recorder->sink, err);
+
+	const struct tables_settings tables = {
+		.session = header->session,
+		.host = &header->host,
+		.events = header->events,
+		.n_events = header->n_events,
+		.start_ns = options->time.now_ns,
+		.start_wall_ns = options->time.wall_ns,
+	};
+	int r = tables_writer_new(&tables, &recorder->tables, err);
+	return r < 0 ? r
+	             : sink_new_stored(options->store, header, options->time, &recorder->sink, err);
 }
 
 void recorder_begin(struct recorder *recorder, uint64_t now_ns)
@@ -157,6 +207,10 @@ static void describe_event(const struct recorder *recorder, size_t index, json_o
 	json_add_u64(row, "samples", recorder->n_samples[index]);
 	json_add_u64(row, "idle", tally->n_idle);
 	json_add_u64(row, "lost", tally->n_lost);
+	if (strcmp(event->name, "off-cpu") == 0)
+		json_add_u64(row, "thinned", tally->n_thinned);
+	else if (recorder->has_target)
+		json_add_bool(row, "lost_is_shared", true);
 	json_add_u64(row, "sampling_throttled", tally->n_throttled);
 	if (tally->enabled_ns > 0)
 		json_add_double(row, "running_fraction",

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/session/run.h"
 
-#include "daemon/session/host.h"
-
 static void on_sample(void *context, const struct record *record)
 {
 	struct run *run = context;
@@ -34,7 +32,7 @@ static int open_counters(struct run *run, const struct run_options *options,
 	struct counters_options counters = run->settings.counters;
 
 	counters.max_frequency_hz = options->max_frequency_hz;
-	counters.always_on = options->is_default;
+	counters.always_on = options->is_always_on;
 	counters.command_of = run->settings.is_command ? options->origin.caller : 0;
 	counters.sample = on_sample;
 	counters.context = run;
@@ -45,7 +43,7 @@ static int open_counters(struct run *run, const struct run_options *options,
 	if (r < 0)
 		return r;
 	/* Too much for a session that is always on: it would wake profd for every few execs. */
-	if (counters.stacks == STACKS_DWARF && !options->is_default &&
+	if (counters.stacks == STACKS_DWARF && !options->is_always_on &&
 	    unwinder_has_kernel_symbols(run->pipeline->unwinder))
 		run->execs = execs_new(run->pipeline, &counters);
 	if (!unwinder_has_kernel_symbols(run->pipeline->unwinder) && geteuid() == 0)
@@ -55,39 +53,19 @@ static int open_counters(struct run *run, const struct run_options *options,
 	return 0;
 }
 
-static int open_recorder(struct run *run, const struct run_options *options, struct error *err)
+static int open_off_cpu(struct run *run, const struct run_options *options,
+                        struct warnings *warnings, struct error *err)
 {
-	struct recorder *recorder = &run->recorder;
-	struct store_time time = store_time_now();
-	struct host host;
-
-	host_read(&host);
-	recorder->events = counters_events(run->counters, &recorder->n_events);
-	recorder->client.wants_stacks = run->settings.counters.stacks != STACKS_NONE;
-	recorder->client.wants_order = run->settings.counters.trace_path;
-	recorder->client.is_patient = options->is_default;
-	recorder->client.max_depth = run->settings.max_depth;
-	recorder_begin(recorder, time.now_ns);
-
-	const struct profile_header header = {
-		.session = options->name,
-		.host = host.profile,
-		.events = recorder->events,
-		.n_events = recorder->n_events,
+	const struct off_cpu_options off_cpu = {
+		.pipeline = run->pipeline,
+		.counters = run->counters,
+		.target = &run->target,
+		.recorder = &run->recorder,
+		.command_of = run->settings.is_command ? options->origin.caller : 0,
+		.max_depth = run->settings.max_depth,
 	};
-	if (!options->store)
-		return sink_new_fd(options->fd, SINK_LIVE, &header, time, &recorder->sink, err);
 
-	const struct tables_settings tables = {
-		.session = options->name,
-		.host = &host.profile,
-		.events = recorder->events,
-		.n_events = recorder->n_events,
-		.start_ns = time.now_ns,
-		.start_wall_ns = time.wall_ns,
-	};
-	int r = tables_writer_new(&tables, &recorder->tables, err);
-	return r < 0 ? r : sink_new_stored(options->store, &header, time, &recorder->sink, err);
+	return off_cpu_new(&off_cpu, warnings, &run->off_cpu, err);
 }
 
 int run_new(struct pipeline *pipeline, const struct run_options *options, struct warnings *warnings,
@@ -112,12 +90,57 @@ int run_new(struct pipeline *pipeline, const struct run_options *options, struct
 	if (!run->settings.is_command)
 		unwinder_prepare(pipeline->unwinder, run->target.mark);
 
-	r = open_recorder(run, options, err);
+	r = open_off_cpu(run, options, warnings, err);
 	if (r < 0)
 		return r;
-	run->is_sampling = true;
 	*ret = TAKE_PTR(run);
 	return 0;
+}
+
+static struct profile_header make_header(const struct run *run, const char *name,
+                                         const struct profile_host *host)
+{
+	struct profile_header header = { .session = name, .host = *host };
+
+	header.events = counters_events(run->counters, &header.n_events);
+	return header;
+}
+
+int run_begin(struct run *run, const struct run_options *options, uint64_t since_ns,
+              struct error *err)
+{
+	const struct store_time now = store_time_now();
+	const uint64_t ago_ns = now.now_ns - since_ns;
+	const struct recorder_options recorder = {
+		.header = make_header(run, options->name, options->host),
+		.time = { .now_ns = since_ns,
+		          .boot_ns = now.boot_ns - ago_ns,
+		          .wall_ns = now.wall_ns - ago_ns },
+		.has_target = !target_is_machine(&run->target),
+		.wants_stacks = run->settings.counters.stacks != STACKS_NONE,
+		.wants_order = run->settings.counters.trace_path,
+		.max_depth = run->settings.max_depth,
+		.store = options->store,
+		.fd = options->fd,
+		.pace = SINK_LIVE,
+	};
+
+	int r = recorder_open(&run->recorder, &recorder, err);
+	if (r < 0)
+		return r;
+	off_cpu_begin(run->off_cpu);
+	run->is_sampling = true;
+	return 0;
+}
+
+int run_set_host(struct run *run, const char *name, const struct profile_host *host,
+                 struct error *err)
+{
+	const struct profile_header header = make_header(run, name, host);
+
+	if (run->recorder.tables)
+		tables_writer_set_labels(run->recorder.tables, host->labels, host->n_labels);
+	return sink_set_header(run->recorder.sink, &header, err);
 }
 
 void run_free(struct run *run)
@@ -126,6 +149,7 @@ void run_free(struct run *run)
 		return;
 	run->is_sampling = false;
 	unwinder_hurry(run->pipeline->unwinder, &run->recorder.client);
+	off_cpu_free(TAKE_PTR(run->off_cpu));
 	recorder_deinit(&run->recorder);
 	if (run->counters) {
 		/* Closing can take a while too. */
@@ -143,6 +167,7 @@ void run_account(struct run *run, uint64_t until_ns)
 	if (!run->is_sampling)
 		return;
 	counters_tally(run->counters, run->recorder.fresh);
+	off_cpu_account(run->off_cpu, until_ns);
 	recorder_cover(&run->recorder, until_ns);
 }
 
@@ -165,6 +190,7 @@ void run_reset(struct run *run)
 	recorder_begin(&run->recorder, time.now_ns);
 	if (run->recorder.tables)
 		tables_writer_reset(run->recorder.tables, time.now_ns, time.wall_ns);
+	off_cpu_begin(run->off_cpu);
 }
 
 bool run_has_lost_target(const struct run *run)
@@ -180,14 +206,19 @@ void run_stop(struct run *run, struct warnings *warnings)
 	sampler_drain(run->pipeline->sampler);
 	unwinder_urge(run->pipeline->unwinder);
 	run_account(run, clock_now());
+	off_cpu_stop(run->off_cpu);
 	run->is_sampling = false;
 }
 
 int run_close(struct run *run, struct warnings *warnings, struct error *err)
 {
 	unwinder_hurry(run->pipeline->unwinder, &run->recorder.client);
+	off_cpu_finish(run->off_cpu);
 	recorder_end(&run->recorder);
 	/* Whatever fails here fails again below. */
 	(void)run_publish(run, false, NULL);
-	return sink_close(run->recorder.sink, warnings, err);
+
+	int r = sink_close(run->recorder.sink, warnings, err);
+	sink_free(TAKE_PTR(run->recorder.sink));
+	return r;
 }

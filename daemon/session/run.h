@@ -6,13 +6,15 @@
 #include "daemon/session/execs.h"
 #include "daemon/session/recorder.h"
 #include "daemon/session/target.h"
+#include "daemon/session/waits/off_cpu.h"
 
 struct run_options {
 	const char *name;
+	const struct profile_host *host;
 	json_object *sampling;
 	struct target_origin origin;
 	uint64_t max_frequency_hz;
-	bool is_default;
+	bool is_always_on;
 	struct store *store; /* or NULL, and then there are no shared tables, and ... */
 	int fd;              /* ... the profile goes here */
 };
@@ -21,15 +23,24 @@ struct run {
 	struct pipeline *pipeline;
 	struct settings settings;
 	struct counters *counters;
-	struct execs *execs; /* or NULL */
+	struct execs *execs;     /* or NULL */
+	struct off_cpu *off_cpu; /* or NULL */
 	struct target target;
 	struct recorder recorder;
 	bool is_sampling;
 };
 
-/* It is sampling when this returns. */
+/* Opens its events, and drops their samples until it is begun. */
 int run_new(struct pipeline *pipeline, const struct run_options *options, struct warnings *warnings,
             struct run **ret, struct error *err);
+
+/* Records from a time on, after which no drain has handed out any record. */
+int run_begin(struct run *run, const struct run_options *options, uint64_t since_ns,
+              struct error *err);
+
+/* For new labels. */
+int run_set_host(struct run *run, const char *name, const struct profile_host *host,
+                 struct error *err);
 
 /* Drops what run_close() has not written. */
 void run_free(struct run *run);
@@ -52,8 +63,8 @@ void run_stop(struct run *run, struct warnings *warnings);
 
 static inline bool run_is_waiting(const struct run *run)
 {
-	return run->recorder.client.n_waiting > 0;
+	return run->recorder.client.n_waiting > 0 || off_cpu_is_waiting(run->off_cpu);
 }
 
-/* After run_stop(): writes the rest, without waiting for more names. */
+/* After run_stop(): writes the rest, without waiting for more names, and gives up the store. */
 int run_close(struct run *run, struct warnings *warnings, struct error *err);

@@ -51,6 +51,7 @@ json_object *session_describe(const struct session *session, const struct store 
 	json_add_text(result, "name", session->name);
 	json_add_text(result, "state", has_stopped ? "stopped" : "running");
 	json_add_bool(result, "named", session->is_named);
+	json_add_bool(result, "configured", session->is_configured);
 	json_add_u64(result, "started_ms", session->started_ms);
 	if (has_stopped)
 		json_add_u64(result, "stopped_ms", session->stopped_ms);
@@ -74,7 +75,8 @@ json_object *session_describe(const struct session *session, const struct store 
 
 void session_clear_counts(struct session *session)
 {
-	static const char *const counts[] = { "samples", "idle", "lost", "sampling_throttled" };
+	static const char *const counts[] = { "samples", "idle", "lost", "thinned",
+		                              "sampling_throttled" };
 
 	if (!json_object_is_type(session->record, json_type_object))
 		return;

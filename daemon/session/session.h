@@ -8,6 +8,7 @@
 struct session {
 	char name[CATALOG_MAX_NAME_BYTES + 1];
 	bool is_named;
+	bool is_configured;
 	uint64_t started_ms;
 	uint64_t
 		stopped_ms; /* 0 until it is told to stop, and if it is to resume after a restart */

@@ -8,6 +8,7 @@
 #include "common/parse.h"
 #include "common/text.h"
 #include "common/varlink.h"
+#include "daemon/session/host.h"
 
 /* Chores follow a drain, of which there are four a second, so the tables lag by under a second. */
 #define CHORES_PAUSE_NS (700 * NS_PER_MS)
@@ -208,11 +209,18 @@ int sessions_launch(struct sessions *sessions, struct session *session, struct r
 	options->name = session->name;
 	options->origin.free_mark = ~marks & (marks + 1);
 	options->max_frequency_hz = sessions->config->max_frequency_hz;
-	options->is_default = is_default(session);
+	options->is_always_on = is_default(session);
 	options->store = sessions->store;
+	struct host host;
+	host_read(&host);
+	options->host = &host.profile;
 	r = run_new(sessions->pipeline, options, warnings, &session->run, err);
-	if (r < 0)
+	if (r == 0)
+		r = run_begin(session->run, options, clock_now(), err);
+	if (r < 0) {
+		run_free(TAKE_PTR(session->run));
 		return r;
+	}
 
 	uint64_t now_ms = clock_read(CLOCK_REALTIME) / NS_PER_MS;
 	uint64_t duration_ms = session->run->settings.duration_ms;

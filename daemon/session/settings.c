@@ -70,6 +70,25 @@ static void read_counters(struct counters_options *counters, struct json_reader 
 	counters->strict = json_read_bool(reader, "strict", false);
 }
 
+/* The list is parsed later, with the machine's help; this is for those who only check settings. */
+static int check_off_cpu(const struct settings *settings, struct error *err)
+{
+	if (!strcasestr(settings->counters.events, "off-cpu") &&
+	    !strcasestr(settings->counters.events, "offcpu"))
+		return 0;
+	if (settings->pids.n == 0 && !settings->unit && !settings->cgroup && !settings->is_command)
+		return error_set(
+			err, -EINVAL,
+			"off-cpu needs a target (a command, --pid, --unit or --cgroup): most of a "
+			"machine's threads only wait for work, and every switch would have to be "
+		        "read");
+	if (settings->counters.cpus)
+		return error_set(err, -EINVAL,
+		                 "off-cpu cannot be limited to --cpus: a wait can begin on one CPU "
+		                 "and end on another");
+	return 0;
+}
+
 int settings_init(struct settings *settings, json_object *sampling, struct error *err)
 {
 	struct json_reader reader = json_reader_make(sampling, err);
@@ -103,7 +122,7 @@ int settings_init(struct settings *settings, json_object *sampling, struct error
 	    1)
 		return error_set(err, -EINVAL,
 		                 "give one target: pids, a unit, a cgroup or a command");
-	return 0;
+	return check_off_cpu(settings, err);
 }
 
 void settings_deinit(struct settings *settings)

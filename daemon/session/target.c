@@ -86,15 +86,54 @@ void target_deinit(struct target *target, struct tasks *tasks)
 	*target = (struct target){ 0 };
 }
 
+static bool has_cgroup(const struct target *target, const char *path)
+{
+	if (target->unit)
+		return owner_path_has_unit(path, target->unit);
+	return !target->cgroup || (*path && owner_path_is_within(path, target->cgroup));
+}
+
 bool target_admits(const struct target *target, struct tasks *tasks, const struct record *sample,
                    struct task *ret)
 {
 	if (target->mark && !(tasks_marks(tasks, sample->pid) & target->mark))
 		return false;
 	tasks_identify(tasks, sample, ret);
+	return has_cgroup(target, ret->persona->process.cgroup);
+}
 
-	const char *path = ret->persona->process.cgroup;
-	if (target->unit)
-		return owner_path_has_unit(path, target->unit);
-	return !target->cgroup || (*path && owner_path_is_within(path, target->cgroup));
+int target_locate(const struct target *target, struct cgroup_place *ret)
+{
+	return target->unit ? cgroups_locate_unit(target->unit, ret, NULL)
+	                    : cgroups_locate_path(target->cgroup, ret, NULL);
+}
+
+int target_add_threads(uint32_t pid, struct task_ids *ret)
+{
+	CLEANUP(closedir) DIR *threads = proc_open_threads(pid);
+
+	for (uint32_t tid; threads && (tid = proc_next_id(threads));)
+		if (array_push(ret, (struct task_id){ pid, tid }) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static bool has_process(const struct target *target, struct tasks *tasks, uint32_t pid)
+{
+	const struct record now = { .pid = pid, .tid = pid, .time_ns = clock_now() };
+	struct task task;
+
+	return !tasks_is_or_is_child(tasks, pid, (uint32_t)getpid()) &&
+	       target_admits(target, tasks, &now, &task);
+}
+
+int target_list_threads(const struct target *target, struct tasks *tasks, struct task_ids *ret)
+{
+	CLEANUP_ARRAY struct task_ids leaders = { 0 };
+
+	int r = tasks_list(tasks, target->mark, &leaders);
+	for (size_t i = 0; r == 0 && i < leaders.n; i++)
+		if (has_process(target, tasks, leaders.items[i].pid))
+			r = target_add_threads(leaders.items[i].pid, ret);
+	return r;
 }

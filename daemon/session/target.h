@@ -2,8 +2,8 @@
 #pragma once
 
 /*
- * Whose samples a session keeps. Events are per CPU whatever the target, and the choice is made
- * here: a per-task event would miss short processes, and a per-cgroup one a unit's restart.
+ * Whose samples a session keeps. Events but off-cpu are per CPU whatever the target, and the choice
+ * is made here: a per-task event would miss short processes, and a per-cgroup one a unit's restart.
  */
 
 #include "daemon/session/settings.h"
@@ -34,3 +34,12 @@ static inline bool target_is_machine(const struct target *target)
 /* Identifies the sample's task if it is the target's. */
 bool target_admits(const struct target *target, struct tasks *tasks, const struct record *sample,
                    struct task *ret);
+
+/* The cgroup of a target that is one, or a unit. Fails with -ENOENT if it is not there now. */
+int target_locate(const struct target *target, struct cgroup_place *ret);
+
+/* Adds the threads that it has at this moment, but for profd's own. Returns 0 or -ENOMEM. */
+int target_list_threads(const struct target *target, struct tasks *tasks, struct task_ids *ret);
+
+/* Adds those of one process. */
+int target_add_threads(uint32_t pid, struct task_ids *ret);

@@ -58,7 +58,8 @@ static struct process *refresh(struct processes *processes, uint32_t pid, uint32
 		process->parent_pid = read_status_number(pid, "PPid");
 	}
 	process->epoch = epoch;
-	process->has_all_threads = process->has_cgroup = false;
+	process->has_all_threads = false;
+	process->cgroup_due_ns = 0;
 	processes_remove_threads(processes, process);
 
 	bool is_there = discover_name(pid, comm);

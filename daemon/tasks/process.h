@@ -24,7 +24,7 @@ struct process {
 	uint32_t marks_at_exec; /* they join `marks` when it or a descendant runs a program */
 	uint32_t marks_to_lend; /* they become its children's `marks_at_exec` */
 	bool has_all_threads;   /* false if it is older than the records */
-	bool has_cgroup;        /* `cgroup` has been asked of /proc */
+	uint64_t cgroup_due_ns; /* when /proc is asked for `cgroup` again */
 	char comm[TASK_NAME_BYTES];
 	struct thread *threads;
 	struct space *space;

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "daemon/tasks/discovery.h"
+#include "daemon/tasks/shed.h"
 
 /* Samples go on after a task's exit record, while it frees its memory and files. */
 #define LINGER_NS (2 * NS_PER_SEC)
@@ -24,6 +25,7 @@ struct tasks {
 	struct processes processes;
 	struct files files;
 	struct cgroups cgroups;
+	struct shed shed;
 	ARRAY(struct grave) graves; /* oldest first */
 	struct persona *stand_ins[N_STAND_INS];
 };
@@ -150,7 +152,7 @@ static void track_exec(struct tasks *tasks, struct process *process, const struc
 	process_replace_space(process, space_new());
 	process_rename(process, record->comm.name);
 	process->has_all_threads = true;
-	process->has_cgroup = false;
+	process->cgroup_due_ns = 0;
 	process->marks |= process->marks_at_exec;
 }
 
@@ -187,6 +189,8 @@ void tasks_track(struct tasks *tasks, const struct record *record)
 {
 	struct process *process;
 
+	if (tasks->is_live)
+		shed_if_crowded(&tasks->shed, &tasks->processes, &tasks->files, record->time_ns);
 	if (record->type == RECORD_LOST) {
 		tasks_doubt(tasks);
 	} else if (record->type == RECORD_CGROUP) {
@@ -277,11 +281,10 @@ static struct cgroup *cgroup_of_sample(struct tasks *tasks, struct process *proc
 
 	if (cgroup)
 		return cgroup;
-	if (tasks->is_live && !process->has_cgroup && (cgroup = cgroup_of_thread(process->pid))) {
-		cgroup_unref(process->cgroup);
-		process->cgroup = cgroup;
+	if (tasks->is_live && sample->time_ns >= process->cgroup_due_ns) {
+		cgroup_follow(&process->cgroup, process->pid, process->parent_pid);
+		process->cgroup_due_ns = sample->time_ns + NS_PER_SEC;
 	}
-	process->has_cgroup = true;
 	return process->cgroup;
 }
 
@@ -313,6 +316,7 @@ void tasks_identify(struct tasks *tasks, const struct record *sample, struct tas
 	ret->tid = sample->tid == RECORD_NO_TASK ? process->pid : sample->tid;
 	const struct thread *thread = get_thread(tasks, process, ret->tid, sample->time_ns);
 	ret->thread_name = thread ? thread->name : process->comm;
+	ret->has_exited = thread && thread->exit_ns != 0;
 	ret->persona = process->persona;
 	ret->space = process->space;
 }
@@ -322,6 +326,20 @@ uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
 	const struct process *process = get_process(tasks, pid);
 
 	return process ? process->marks : 0;
+}
+
+const struct space *tasks_space(const struct tasks *tasks, uint32_t pid)
+{
+	const struct process *process = known_process(tasks, pid);
+
+	return process ? process->space : NULL;
+}
+
+bool tasks_is_or_is_child(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
+{
+	const struct process *process = get_process(tasks, pid);
+
+	return pid == parent_pid || (process && process->parent_pid == parent_pid);
 }
 
 static bool has_marked_ancestor(const struct tasks *tasks, const struct process *process,
@@ -404,6 +422,19 @@ void tasks_visit_origins(struct tasks *tasks, uint32_t mark,
 		if (origin && origin->state == ORIGIN_UNREAD && (!mark || (process->marks & mark)))
 			visit(context, origin);
 	}
+}
+
+int tasks_list(struct tasks *tasks, uint32_t mark, struct task_ids *ret)
+{
+	discover_all(&tasks->processes, tasks->epoch);
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+
+		if ((!mark || (process->marks & mark)) &&
+		    array_push(ret, (struct task_id){ process->pid, process->pid }) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static bool has_exited(const struct process *process)

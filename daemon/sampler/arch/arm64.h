@@ -7,6 +7,11 @@
 #define ARCH_USER_REGISTERS ((1ULL << (PERF_REG_ARM64_PC + 1)) - 1)
 
 #define ARCH_STACK_POINTER PERF_REG_ARM64_SP
+#define ARCH_PROGRAM_COUNTER PERF_REG_ARM64_PC
+#define ARCH_LINK_REGISTER PERF_REG_ARM64_LR
+
+/* What most unwind rules need: x29, the link register, sp and pc. */
+#define ARCH_GLIMPSE_REGISTERS (0xfULL << PERF_REG_ARM64_X29)
 
 /* The length that the kernel wants for a breakpoint on an instruction. */
 #define ARCH_CODE_BREAKPOINT_BYTES 4

@@ -7,6 +7,12 @@
 #define ARCH_USER_REGISTERS (((1ULL << (PERF_REG_X86_IP + 1)) - 1) | 0xffULL << PERF_REG_X86_R8)
 
 #define ARCH_STACK_POINTER PERF_REG_X86_SP
+#define ARCH_PROGRAM_COUNTER PERF_REG_X86_IP
+#define ARCH_LINK_REGISTER PERF_REG_X86_64_MAX /* there is none */
+
+/* What most unwind rules need. */
+#define ARCH_GLIMPSE_REGISTERS \
+	(1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
 
 /* The length that the kernel wants for a breakpoint on an instruction. */
 #define ARCH_CODE_BREAKPOINT_BYTES 8

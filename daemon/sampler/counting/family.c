@@ -25,18 +25,6 @@ static void search_deinit(struct search *search)
 }
 DEFINE_DEINIT(struct search, search_deinit);
 
-/* The next entry that is a number, or 0. */
-static pid_t next_number(DIR *folder)
-{
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (number > 0)
-			return number;
-	}
-	return 0;
-}
-
 static pid_t parent_of(pid_t pid)
 {
 	CLEANUP_ARRAY struct buffer status = { 0 };
@@ -57,7 +45,7 @@ static int read_kinships(struct search *search)
 	if (!proc)
 		return error_last();
 
-	for (pid_t pid; (pid = next_number(proc));)
+	for (pid_t pid; (pid = (pid_t)proc_next_id(proc));)
 		if (array_push(&search->kinships, (struct kinship){ parent_of(pid), pid }) < 0)
 			return -ENOMEM;
 	array_sort(&search->kinships, compare_parents);
@@ -70,14 +58,11 @@ static int read_kinships(struct search *search)
 
 static int add_threads(struct search *search, pid_t pid)
 {
-	char path[32];
-
-	(void)snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	CLEANUP(closedir) DIR *tasks = opendir(path);
+	CLEANUP(closedir) DIR *tasks = proc_open_threads((uint32_t)pid);
 	if (!tasks)
 		return -ESRCH;
 
-	for (pid_t tid; (tid = next_number(tasks));)
+	for (pid_t tid; (tid = (pid_t)proc_next_id(tasks));)
 		if (!idmap_get(&search->seen, (uint64_t)tid) &&
 		    (idmap_put(&search->seen, (uint64_t)tid, 1) < 0 ||
 		     array_push(&search->threads, tid) < 0))

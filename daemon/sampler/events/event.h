@@ -44,6 +44,8 @@ struct event {
 	uint32_t precision;
 	bool wants_highest_precision;
 	bool has_branches;
+	bool is_off_cpu;   /* its part is that of its stacks: see switches/switches.h */
+	bool lacks_stacks; /* and those are not permitted */
 
 	/* At most one is set; neither when it is only counted. */
 	uint64_t period;

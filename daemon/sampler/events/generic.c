@@ -5,6 +5,7 @@
 
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
+#define OFF_CPU "off-cpu"
 
 static const struct named {
 	const char *name;
@@ -38,6 +39,8 @@ static const struct named {
 	  "Page faults that had to wait for a disk" },
 	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES),
 	  "Switches from one task to another" },
+	{ OFF_CPU, "offcpu", SOFTWARE(CONTEXT_SWITCHES),
+	  "Time that a target's threads wait, blocked or preempted, in nanoseconds" },
 	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS),
 	  "Moves of a task to another CPU" },
 	{ "cgroup-switches", "", SOFTWARE(CGROUP_SWITCHES),
@@ -168,6 +171,7 @@ bool generic_resolve(struct machine *machine, const char *name, const struct pmu
 		if ((strcasecmp(name, named->name) == 0 || strcasecmp(name, named->alias) == 0) &&
 		    (!only || named->type == PERF_TYPE_HARDWARE)) {
 			event_set_base(event, "%s", named->name);
+			event->is_off_cpu = strcmp(named->name, OFF_CPU) == 0;
 			set_parts(machine, only, named->type, named->config, event);
 			return true;
 		}

@@ -121,11 +121,6 @@ int names_resolve(struct machine *machine, const char *name, const char *unit_ma
 {
 	const char *colon = strchr(name, ':');
 
-	if (strcasecmp(name, "off-cpu") == 0)
-		return error_set(err, -EINVAL,
-		                 "this version cannot measure time off the CPU; 'context-switches' "
-		                 "shows where threads stop running");
-
 	int r = colon ? tracepoint_resolve(machine, name, event)
 	              : generic_resolve(machine, name, NULL, event);
 	if (r == 0)

@@ -5,6 +5,9 @@
 
 #include "common/clock.h"
 
+/* The whole stacks that off-cpu may take on each CPU in a second: 1 or 2% of that CPU. */
+#define OFF_CPU_BUDGET_HZ 4000
+
 struct limit {
 	uint64_t frequency_hz;
 	const char *name;
@@ -24,8 +27,13 @@ static void choose_rate(struct event *event, const struct settle_options *option
 {
 	if (options->default_frequency_hz == 0) {
 		event->period = event->frequency_hz = 0;
+		if (event->is_off_cpu)
+			event_set_status(event, EVENT_UNSUPPORTED,
+			                 "it is only sampled, by 'record' and 'start'");
 	} else if (event->period == 0 && event->frequency_hz == 0) {
-		event->frequency_hz = MIN(options->default_frequency_hz, limit.frequency_hz);
+		event->frequency_hz =
+			MIN(event->is_off_cpu ? OFF_CPU_BUDGET_HZ : options->default_frequency_hz,
+		            limit.frequency_hz);
 	} else if (event->frequency_hz > limit.frequency_hz) {
 		warnings_add(differences,
 		             "%s: the frequency is lowered to %" PRIu64 " Hz, the limit set by %s",
@@ -97,7 +105,9 @@ static void note_differences(struct event *event, const struct settle_options *o
 			             event->reason);
 		return;
 	}
-	if (event->status == EVENT_FALLBACK)
+	if (event->lacks_stacks)
+		warnings_add(differences, "%s: %s", event->requested, event->reason);
+	else if (event->status == EVENT_FALLBACK)
 		warnings_add(differences, "%s falls back to %s: %s", event->requested, event->name,
 		             event->reason);
 	if (event->lacks_kernel && has_levels(event)) {

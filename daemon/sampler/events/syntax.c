@@ -296,6 +296,27 @@ static int open_group(struct parser *parser, struct error *err)
 	return 0;
 }
 
+static int check_off_cpu(struct event_list *list, struct error *err)
+{
+	size_t n_seen = 0;
+
+	ARRAY_FOREACH(event, list) {
+		if (!event->is_off_cpu)
+			continue;
+		if (event->in_user != event->in_kernel || event->precision > 0 || event->group != 0)
+			return error_set(
+				err, -EINVAL,
+				"event '%s': off-cpu takes no modifiers, and joins no group",
+				event->requested);
+		if (strcmp(event->base, "off-cpu") != 0 || n_seen++ > 0)
+			return error_set(
+				err, -EINVAL,
+				"event '%s': off-cpu can be given once, and under its own name",
+				event->requested);
+	}
+	return 0;
+}
+
 static int parse_list(struct parser *parser, struct error *err)
 {
 	while (*(parser->at += strspn(parser->at, SEPARATORS))) {
@@ -311,7 +332,7 @@ static int parse_list(struct parser *parser, struct error *err)
 		return error_set(
 			err, -EINVAL,
 			"the list of events is empty; 'profctl events' shows what there is");
-	return 0;
+	return check_off_cpu(&parser->list, err);
 }
 
 int event_list_parse(struct machine *machine, const char *text, struct event_list *ret,

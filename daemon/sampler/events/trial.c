@@ -235,6 +235,21 @@ static bool is_cycles(const struct event *event)
 	return event->parts[0].type == PERF_TYPE_HARDWARE && strcmp(event->base, "cycles") == 0;
 }
 
+/* Switch records take no more privilege than a dummy event does. */
+static int do_without_stacks(const struct trial *trial, struct event *event)
+{
+	const struct perf_event_attr dummy = scope_dummy();
+
+	event->trial_fd = trial->open(&trial->scope, &dummy, cpu_for(trial, event->parts), -1);
+	if (event->trial_fd < 0)
+		return event->trial_fd;
+	event->lacks_stacks = true;
+	event_set_status(event, EVENT_FALLBACK,
+	                 "its waits have no stacks, which take root, or kernel.perf_event_paranoid "
+	                 "at 1 or less");
+	return 0;
+}
+
 int trial_run(const struct trial *trial, struct event *event, const struct event *leader)
 {
 	const uint32_t precision = event->precision;
@@ -249,6 +264,8 @@ int trial_run(const struct trial *trial, struct event *event, const struct event
 
 	event->precision = 0;
 	int r = choose_parts(trial, event);
+	if (is_refusal(r) && event->is_off_cpu)
+		r = do_without_stacks(trial, event);
 	if (is_shortage(r))
 		return r;
 	if (r < 0) {

@@ -251,7 +251,9 @@ static void test_mistakes_are_explained(void **state)
 		{ "{cs}{}", "empty" },
 		{ "{{cs}}", "another group" },
 		{ "{cs}x", "not a modifier" },
-		{ "off-cpu", "off the CPU" },
+		{ "off-cpu:u", "no modifiers" },
+		{ "{cs,off-cpu}", "joins no group" },
+		{ "off-cpu,OFF-CPU@1", "once" },
 		{ "cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs cs "
 		  "cs cs cs cs cs cs cs",
 		  "more than 32" },
