@@ -284,6 +284,7 @@ FRAME static void held(long ms)
 	second_hold();
 }
 
+/* MS is a number of rounds. */
 FRAME static void held_ping_pong(long ms)
 {
 	first_hold();
