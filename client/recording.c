@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/recording.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "client/outcome.h"
 #include "client/progress.h"
+#include "common/log.h"
 
 #define PROGRESS_STEP_NS (100 * NS_PER_MS)
 
@@ -72,6 +74,23 @@ static int await_reply(struct recording *recording, json_object **ret, struct er
 	return r;
 }
 
+static void log_caveats(json_object *event)
+{
+	const char *name = json_get_text(event, "name");
+
+	if (json_get_u64(event, "thinned") > 0)
+		log_info("%s: stacks were taken for %" PRIu64 " of %" PRIu64
+		         " waits, and the others borrow theirs; times are exact",
+		         name, json_get_u64(event, "samples") - json_get_u64(event, "thinned"),
+		         json_get_u64(event, "samples"));
+	if (json_get_u64(event, "lost") > 0 && json_get_bool(event, "lost_is_shared"))
+		log_info("%s: the lost samples include those of other processes", name);
+	if (json_get_u64(event, "sampling_throttled") > 0)
+		log_warning("%s: the kernel paused it %" PRIu64
+		            " times, so its values are too low; lower its rate",
+		            name, json_get_u64(event, "sampling_throttled"));
+}
+
 int recording_finish(struct recording *recording, struct error *err)
 {
 	CLEANUP_JSON json_object *reply = NULL;
@@ -83,10 +102,12 @@ int recording_finish(struct recording *recording, struct error *err)
 		return r;
 
 	connection_log_warnings(reply);
-	if (!recording->is_quiet)
-		outcome_log_session("wrote",
-		                    recording->uses_stdout ? "the profile" : recording->path,
-		                    json_get(reply, "session"));
+	if (recording->is_quiet)
+		return 0;
+	outcome_log_session("wrote", recording->uses_stdout ? "the profile" : recording->path,
+	                    json_get(reply, "session"));
+	JSON_FOREACH(event, json_get(json_get(reply, "session"), "events"))
+		log_caveats(event);
 	return 0;
 }
 

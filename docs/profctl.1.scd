@@ -297,6 +297,13 @@ a group that is scheduled together. The last form is OProfile's. Without a PMU,
 *cycles* falls back to *cpu-clock*, and other hardware events are left out, each
 with a warning.
 
+*off-cpu* is the time that the threads of a target wait, in nanoseconds. Its
+stacks end in *[blocked]* or *[preempted]*. It needs a command, *--pid*, *--unit*
+or *--cgroup*. Every wait is timed, and up to 4000 a second on each CPU get a
+stack of their own; *off-cpu@f*_N_ sets that number, and *off-cpu@1* asks for
+all. With a clock in the same session, the reading commands take
+*--event wall-clock*, which is running and waiting together.
+
 # SELECTION
 
 *--session* _NAME_

@@ -35,17 +35,30 @@ static void print_tally(uint64_t n, const char *what, FILE *file)
 		(void)fprintf(file, ", %" PRIu64 " %s", n, what);
 }
 
+/* The number is the whole session's, whatever is selected, so it is not given as a share. */
+static void print_thinning(const struct overview_event *totals, FILE *file)
+{
+	if (totals->tally.n_thinned > 0)
+		(void)fprintf(
+			file,
+			"# Thinned  stacks were taken for only a part of the waits, and %" PRIu64
+			" borrow theirs; times are exact\n",
+			totals->tally.n_thinned);
+}
+
 static void print_totals(const struct overview_event *totals, FILE *file)
 {
 	const struct profile_event *event = &totals->event;
 	double fraction = overview_running_fraction(totals);
 
-	(void)fprintf(file, "%s in %" PRIu64 " samples",
+	(void)fprintf(file, "%s in %" PRIu64 " %s",
 	              figure_value((double)totals->total.value, event->unit).text,
-	              totals->total.n_samples);
+	              totals->total.n_samples,
+	              totals->is_wait && strcmp(event->name, "wall-clock") != 0 ? "waits"
+	                                                                        : "samples");
 	print_tally(totals->tally.n_idle, "more idle", file);
-	print_tally(totals->tally.n_lost, "lost", file);
-	print_tally(totals->tally.n_throttled, "times throttled", file);
+	print_tally(totals->tally.n_lost, totals->is_wait ? "lost" : "lost (of any process)", file);
+	print_tally(totals->tally.n_throttled, "times throttled (so values are too low)", file);
 	if (fraction < 1)
 		(void)fprintf(file, "; scaled, as it ran %s of the time",
 		              figure_share(fraction, 1).text);
@@ -76,6 +89,20 @@ static void print_event(const struct overview *overview, size_t index, FILE *fil
 		              ratio.label);
 	}
 	(void)fputc('\n', file);
+	print_thinning(totals, file);
+}
+
+static void print_wall_clock(const struct overview *overview, FILE *file)
+{
+	size_t clock, wait;
+
+	if (!overview_find_wall(overview, &clock, &wait))
+		return;
+
+	double running_ns = (double)overview->events[clock].total.value;
+	double wall_ns = running_ns + (double)overview->events[wait].total.value;
+	(void)fprintf(file, "# Together %s, %s of it running; '--event wall-clock' ranks by that\n",
+	              figure_duration(wall_ns).text, figure_share(running_ns, wall_ns).text);
 }
 
 static void print_stacks(const struct overview *overview, FILE *file)
@@ -108,6 +135,7 @@ void heading_print(const struct overview *overview, FILE *file)
 	(void)fputc('\n', file);
 	for (size_t i = 0; i < overview->n_events; i++)
 		print_event(overview, i, file);
+	print_wall_clock(overview, file);
 	print_stacks(overview, file);
 }
 

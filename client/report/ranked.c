@@ -18,6 +18,8 @@ struct ranked {
 	bool has_totals;
 	struct ratio ratios[PROFILE_MAX_EVENTS];
 	size_t n_ratios;
+	bool has_wall_clock; /* the sum of these two events */
+	size_t clock, wait;
 };
 
 static void ranked_deinit(struct ranked *ranked)
@@ -126,6 +128,8 @@ static void add_columns(const struct ranked *ranked, struct table *table)
 			table_add_column(table, "SAMPLES", COLUMN_NUMBER);
 		table_add_column(table, overview->events[i].event.name, COLUMN_NUMBER);
 	}
+	if (ranked->has_wall_clock)
+		table_add_column(table, "wall-clock", COLUMN_NUMBER);
 	for (size_t i = 0; i < ranked->n_ratios; i++)
 		table_add_column(table, ranked->ratios[i].title, COLUMN_NUMBER);
 	fields_add_columns(table, &ranked->settings->keys);
@@ -162,6 +166,11 @@ static int print_table(const struct ranked *ranked, struct output *output, struc
 		for (size_t event = 0; event < overview->n_events; event++)
 			if (overview_runs(overview, event))
 				add_event_cells(ranked, &table, *row, event);
+		if (ranked->has_wall_clock)
+			table_add(&table, "%s",
+			          figure_duration(row_value(ranked, *row, ranked->clock) +
+			                          row_value(ranked, *row, ranked->wait))
+			                  .text);
 
 		for (const struct ratio *ratio = ranked->ratios;
 		     ratio < ranked->ratios + ranked->n_ratios; ratio++)
@@ -171,7 +180,15 @@ static int print_table(const struct ranked *ranked, struct output *output, struc
 		fields_add_cells(&table, &ranked->settings->keys, row_group(ranked, *row),
 		                 row_place(ranked, *row));
 	}
-	return heading_print_table(&ranked->query->overview, &table, output, err);
+
+	int r = heading_print_table(overview, &table, output, err);
+	if (r >= 0 && ranked->order.n > 0 &&
+	    overview->events[overview_first_event(overview)].is_wait &&
+	    keys_have(&ranked->settings->keys, KEY_FUNCTION) && !ranked->settings->is_by_total)
+		(void)fputs("\n# Every wait ends in [blocked] or [preempted]: --tree shows where "
+		            "it was.\n",
+		            output->file);
+	return r;
 }
 
 int report_ranked(struct query *query, const struct report_settings *settings,
@@ -188,6 +205,7 @@ int report_ranked(struct query *query, const struct report_settings *settings,
 	for (size_t i = 0; i < query->overview.n_events; i++)
 		ranked.n_ratios +=
 			overview_find_ratio(&query->overview, i, &ranked.ratios[ranked.n_ratios]);
+	ranked.has_wall_clock = overview_find_wall(&query->overview, &ranked.clock, &ranked.wait);
 	return settings->json ? print_json(&ranked, output, err)
 	                      : print_table(&ranked, output, err);
 }

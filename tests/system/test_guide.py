@@ -31,3 +31,13 @@ def test_the_source_of_page_faults(profctl, work):
     options = ["--events", "cpu-clock,page-faults@10"]
     path = profctl.record(work.compile("guide.c"), 300, "thumbnails", options=options)
     profctl.folded("-i", path, "--event", "page-faults").expect(";make_thumbnail;decode_image", 50)
+
+
+def test_the_contended_lock(profctl, work):
+    need_root()
+    options = ["--events", "cpu-clock,off-cpu"]
+    path = profctl.record(work.compile("guide.c"), 400, "orders", options=options)
+    orders = profctl.folded("-i", path, "--event", "wall-clock").matching(";place_order;")
+    lock = orders.matching(";reserve_stock;[^;]*pthread_mutex_lock").total()
+    journal = orders.matching(";reserve_stock;write_journal;").total()
+    assert lock > journal > 0.4 * 10**9

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* guide MS SCENE: the three faults of docs/guide.md. -DSECOND_BUILD adds the second. */
+/* guide MS SCENE: the four faults of docs/guide.md. -DSECOND_BUILD adds the second. */
 #include <ctype.h>
 #include <malloc.h>
+#include <pthread.h>
 
 #include "workload.h"
 
@@ -103,10 +104,54 @@ FRAME static void thumbnails(long ms)
 		make_thumbnail();
 }
 
+#define N_WORKERS 4
+
+static pthread_mutex_t stock_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Stands for a write that waits for a disk. */
+FRAME static void write_journal(void)
+{
+	usleep(2000);
+}
+
+FRAME static void reserve_stock(void)
+{
+	pthread_mutex_lock(&stock_lock);
+	write_journal();
+	pthread_mutex_unlock(&stock_lock);
+}
+
+FRAME static void place_order(void)
+{
+	parse_request();
+	reserve_stock();
+	render_page();
+}
+
+static void *take_orders(void *n_orders)
+{
+	pthread_setname_np(pthread_self(), "worker");
+	for (long i = 0; i < *(long *)n_orders; i++)
+		place_order();
+	return NULL;
+}
+
+FRAME static void orders(long ms)
+{
+	long n_orders = ms / 2 / N_WORKERS;
+	pthread_t workers[N_WORKERS];
+
+	for (int i = 0; i < N_WORKERS; i++)
+		CHECK(pthread_create(&workers[i], NULL, take_orders, &n_orders) == 0);
+	for (int i = 0; i < N_WORKERS; i++)
+		pthread_join(workers[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
 	SCENE(reindex);
 	SCENE(serve);
 	SCENE(thumbnails);
+	SCENE(orders);
 	return 2;
 }
