@@ -207,7 +207,7 @@ static void describe_event(const struct recorder *recorder, size_t index, json_o
 	json_add_u64(row, "samples", recorder->n_samples[index]);
 	json_add_u64(row, "idle", tally->n_idle);
 	json_add_u64(row, "lost", tally->n_lost);
-	if (strcmp(event->name, "off-cpu") == 0)
+	if (profile_event_is_wait(event))
 		json_add_u64(row, "thinned", tally->n_thinned);
 	else if (recorder->has_target)
 		json_add_bool(row, "lost_is_shared", true);
