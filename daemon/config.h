@@ -5,34 +5,53 @@
 
 #include <stdio.h>
 
+#include "common/profile/catalog.h"
 #include "daemon/sampler/counters.h"
 
 #define CONFIG_USUAL_PATH "/etc/profd.conf"
+#define CONFIG_MAX_SESSIONS 16 /* with `default` */
 
 /* The values of `stacks`, by enum stack_mode, and then NULL. */
 extern const char *const config_stack_modes[];
 
+/* Its texts are as typed, and not yet checked against the machine. */
 struct config_session {
-	char *events; /* as typed, and not yet checked against the machine */
+	char name[CATALOG_MAX_NAME_BYTES + 1];
+	char *events;
 	enum stack_mode stacks;
 	uint32_t stack_bytes;
 	uint32_t max_depth;
+	char *unit; /* each of these three may be NULL */
+	char *cgroup;
+	char *cpus;
 
-	char *events_origin; /* "FILE:LINE" for messages about `events`, or NULL if it is built in
-	                      */
+	unsigned line; /* for messages: that of `events`, or else of the section, or else 0 */
+};
+
+struct config_labels {
+	ARRAY_MEMBERS(struct profile_label); /* by name; it owns their strings */
 };
 
 struct config {
-	struct config_session default_session; /* [default] */
+	const char *path; /* the one that config_load() was given, or the usual */
+	ARRAY(struct config_session) sessions; /* [default], and then each [session NAME] */
 	uint64_t max_frequency_hz;             /* [daemon] */
 	uint64_t retention_ns;                 /* [store] */
 	uint64_t store_bytes;
+	struct config_labels labels; /* [labels] */
 };
 
 /* Without a path, it reads the usual file if there is one. The caller owns *ret. */
 int config_load(const char *path, struct config *ret, struct error *err);
 void config_deinit(struct config *config);
 DEFINE_DEINIT(struct config, config_deinit);
+
+/* Returns NULL if there is none of this name. */
+struct config_session *config_find_session(const struct config *config, const char *name);
+
+/* Puts the session's place in the file before the message, and returns the code. */
+int config_blame(const struct config *config, const struct config_session *session, int code,
+                 struct error *err);
 
 /* Prints every setting, as a file that gives the same settings. */
 void config_print(const struct config *config, FILE *out);

@@ -24,7 +24,7 @@ static int parse_frequency(const char *text, uint64_t *ret_hz, struct error *err
 	char *unit;
 	double number = strtod(text, &unit);
 
-	unit += strspn(unit, " \t");
+	unit += strspn(unit, " ");
 	for (size_t i = 0; i < ARRAY_SIZE(units) && isdigit((unsigned char)*text); i++) {
 		double hz = MIN(number * (units[i][0] == 'k' ? 1000 : 1), 1e18);
 
@@ -86,58 +86,120 @@ static int set_stacks(const char *text, enum stack_mode *ret, struct error *err)
 	return error_set(err, -EINVAL, "'%.80s' is not dwarf, fp or none", text);
 }
 
-static int set_events(const char *text, const char *origin, struct config_session *session,
-                      struct error *err)
+static int check_cpus(const char *text, struct error *err)
 {
-	free(session->events);
-	free(session->events_origin);
-	session->events = strdup(text);
-	session->events_origin = origin ? strdup(origin) : NULL;
-	return !session->events || (origin && !session->events_origin) ? error_no_memory(err) : 0;
+	struct cpuset cpus;
+
+	int r = cpuset_parse(text, &cpus, err);
+	if (r == 0 && cpuset_count(&cpus) == 0)
+		return error_set(err, -EINVAL, "the list of CPUs is empty");
+	return r;
 }
 
-static char *trim(char *text)
+static int set_text(enum value_type type, const char *text, char **member, struct error *err)
+{
+	CLEANUP_FREE char *copy = text_escape(text);
+	if (!copy)
+		return error_no_memory(err);
+	if (strcmp(copy, text) != 0)
+		return error_set(err, -EINVAL, "'%.80s' is not plain text; save the file as UTF-8",
+		                 copy);
+
+	int r = type == VALUE_CPUS ? check_cpus(text, err) : 0;
+	if (r < 0)
+		return r;
+	free(*member);
+	*member = TAKE_PTR(copy);
+	return 0;
+}
+
+static bool is_text(enum value_type type)
+{
+	return type == VALUE_TEXT || type == VALUE_EVENTS || type == VALUE_CPUS;
+}
+
+char *config_value_trim(char *text)
 {
 	size_t length = strlen(text);
 
-	while (length > 0 && isspace((unsigned char)text[length - 1]))
+	while (length > 0 && text[length - 1] == ' ')
 		text[--length] = '\0';
-	return text + strspn(text, " \t");
+	return text + strspn(text, " ");
 }
 
-/* Drops a comment and quotes. inih would take the ';' between two events for a comment's start. */
-static char *clean_value(const struct config_key *key, char *text)
+/* Not left to inih, which would take the ';' between two events for a comment's start. */
+static bool is_comment_mark(enum value_type type, char mark)
 {
-	for (char *at = text; *at; at++) {
-		bool starts_comment = *at == '#' || (*at == ';' && key->type != VALUE_EVENTS);
+	return mark == '#' || (mark == ';' && type != VALUE_EVENTS);
+}
 
-		if (starts_comment && (at == text || isspace((unsigned char)at[-1]))) {
-			*at = '\0';
-			break;
+/* Where a comment starts, or else the text's length. */
+static size_t find_comment(enum value_type type, const char *text)
+{
+	size_t i = 0;
+
+	while (text[i] && !(is_comment_mark(type, text[i]) && (i == 0 || text[i - 1] == ' ')))
+		i++;
+	return i;
+}
+
+/* The first such quote with nothing after it but a comment, or NULL. */
+static char *find_closing(enum value_type type, const char *text, const char *quote)
+{
+	for (char *at = strstr(text, quote); at; at = strstr(at + 1, quote)) {
+		const char *rest = at + strlen(quote);
+		size_t n_blanks = strspn(rest, " ");
+
+		if (!rest[n_blanks] || (n_blanks > 0 && is_comment_mark(type, rest[n_blanks])))
+			return at;
+	}
+	return NULL;
+}
+
+/* The last two pairs are what word processors and web pages make of the first two. */
+static const char *const quotes[][2] = { { "\"", "\"" }, { "'", "'" }, { "“", "”" }, { "‘", "’" } };
+
+/* The length of the quote that the text starts with, or 0. */
+static size_t find_opening(const char *text, const char **ret_closing)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(quotes); i++) {
+		if (strncmp(text, quotes[i][0], strlen(quotes[i][0])) == 0) {
+			*ret_closing = quotes[i][1];
+			return strlen(quotes[i][0]);
 		}
 	}
-	text = trim(text);
-
-	size_t length = strlen(text);
-	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
-		return text;
-	text[length - 1] = '\0';
-	return trim(text + 1);
+	return 0;
 }
 
-int config_value_set(const struct config_key *key, const char *typed, const char *origin,
-                     void *member, struct error *err)
+char *config_value_clean(enum value_type type, char *text)
+{
+	const char *closing = NULL;
+
+	text = config_value_trim(text);
+
+	char *inside = text + find_opening(text, &closing);
+	char *end = closing ? find_closing(type, inside, closing) : NULL;
+	if (end) {
+		*end = '\0';
+		return config_value_trim(inside);
+	}
+	text[find_comment(type, text)] = '\0';
+	return config_value_trim(text);
+}
+
+int config_value_set(const struct config_key *key, const char *typed, void *member,
+                     struct error *err)
 {
 	CLEANUP_FREE char *copy = strdup(typed);
 	if (!copy)
 		return error_no_memory(err);
 
-	const char *text = clean_value(key, copy);
+	const char *text = config_value_clean(key->type, copy);
 	if (!*text)
-		return error_set(err, -EINVAL, "the value is missing; the usual one is %s",
-		                 key->usual);
-	if (key->type == VALUE_EVENTS)
-		return set_events(text, origin, member, err);
+		return error_set(err, -EINVAL, "the value is missing%s%s",
+		                 key->usual ? "; the usual one is " : "", key->usual ?: "");
+	if (is_text(key->type))
+		return set_text(key->type, text, member, err);
 	if (key->type == VALUE_STACKS)
 		return set_stacks(text, member, err);
 	return set_amount(key, text, member, err);
@@ -170,18 +232,38 @@ static void print_amount(enum value_type type, uint64_t value, FILE *out)
 	(void)fprintf(out, "%" PRIu64 "\n", value);
 }
 
+/* In quotes only if it would read differently without. */
+static void print_text(enum value_type type, const char *text, FILE *out)
+{
+	const char *closing = NULL;
+	bool seems_quoted = find_opening(text, &closing) > 0;
+	size_t i = 0;
+
+	if (!seems_quoted && !text[find_comment(type, text)]) {
+		(void)fprintf(out, "%s\n", text);
+		return;
+	}
+	for (; i < ARRAY_SIZE(quotes) - 1; i++) {
+		const char *early = find_closing(type, text, quotes[i][1]);
+
+		if (!early || !early[strlen(quotes[i][1])])
+			break;
+	}
+	(void)fprintf(out, "%s%s%s\n", quotes[i][0], text, quotes[i][1]);
+}
+
 void config_value_print(const struct config_key *key, const void *member, FILE *out)
 {
-	if (key->type == VALUE_EVENTS) {
-		CLEANUP_FREE char *events =
-			text_escape(((const struct config_session *)member)->events);
+	if (is_text(key->type) && !*(char *const *)member)
+		return;
 
-		(void)fprintf(out, "%s\n", events ?: "");
-	} else if (key->type == VALUE_STACKS) {
+	(void)fprintf(out, "%s = ", key->name);
+	if (is_text(key->type))
+		print_text(key->type, *(char *const *)member, out);
+	else if (key->type == VALUE_STACKS)
 		(void)fprintf(out, "%s\n", config_stack_modes[*(const enum stack_mode *)member]);
-	} else if (key->size == sizeof(uint32_t)) {
+	else if (key->size == sizeof(uint32_t))
 		print_amount(key->type, *(const uint32_t *)member, out);
-	} else {
+	else
 		print_amount(key->type, *(const uint64_t *)member, out);
-	}
 }

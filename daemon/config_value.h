@@ -6,7 +6,9 @@
 #include "daemon/config.h"
 
 enum value_type {
-	VALUE_EVENTS, /* a whole struct config_session */
+	VALUE_TEXT,   /* a char *, which is NULL while there is no value */
+	VALUE_EVENTS, /* a text in which ';' starts no comment */
+	VALUE_CPUS,   /* a text that lists CPUs */
 	VALUE_STACKS,
 	VALUE_NUMBER,
 	VALUE_SIZE,
@@ -15,19 +17,25 @@ enum value_type {
 };
 
 struct config_key {
-	const char *section;
 	const char *name;
+	unsigned sections; /* a bit for each that it may stand in */
 	enum value_type type;
 	size_t offset;
 	size_t size;
-	const char *usual; /* these three are as they would be typed */
+	const char *usual; /* these three are as they would be typed, or NULL */
 	const char *min;
 	const char *max;
 };
 
-/* `typed` is all that follows the '='. `origin` is "FILE:LINE", or NULL for the usual value. */
-int config_value_set(const struct config_key *key, const char *typed, const char *origin,
-                     void *member, struct error *err);
+/* `typed` is all that follows the '='. */
+int config_value_set(const struct config_key *key, const char *typed, void *member,
+                     struct error *err);
 
-/* With a newline. */
+/* The key's line, if it has a value. */
 void config_value_print(const struct config_key *key, const void *member, FILE *out);
+
+/* Cuts the blanks off both ends. */
+char *config_value_trim(char *text);
+
+/* The same, and drops a comment after the text and quotes around it. */
+char *config_value_clean(enum value_type type, char *text);

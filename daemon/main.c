@@ -14,7 +14,8 @@
 #include "daemon/control/doctor.h"
 #include "daemon/control/event_methods.h"
 #include "daemon/control/methods.h"
-#include "daemon/sampler/events/syntax.h"
+#include "daemon/reload.h"
+#include "daemon/session/configured.h"
 #include "daemon/session/resume.h"
 
 #define EXIT_USAGE 2
@@ -30,7 +31,7 @@ struct arguments {
 static const char help[] =
 	"Usage: profd [OPTION]...\n"
 	"Samples the whole machine, keeps its history, and serves profctl. It needs root,\n"
-	"and stays in the foreground.\n"
+	"and stays in the foreground. SIGHUP makes it read its configuration again.\n"
 	"\n"
 	"  -c, --config FILE   Read FILE instead of " CONFIG_USUAL_PATH "\n"
 	"      --check-config  Print the settings, or what is wrong with them, and exit\n"
@@ -141,14 +142,16 @@ static int open_private(struct server *server, int fd, struct sessions *sessions
 	return r < 0 ? r : server_adopt(server, fd, close_down, sessions, err);
 }
 
-static int serve(const struct config *config, int private_fd, struct error *err)
+static int serve(struct config *config, const struct arguments *arguments, struct error *err)
 {
+	int private_fd = arguments->private_fd;
 	CLEANUP(sd_event_unref) sd_event *loop = NULL;
 	CLEANUP(event_methods_deinit) struct event_methods event_methods = { 0 };
 	CLEANUP(server_free) struct server *server = NULL;
 	CLEANUP(store_free) struct store *store = NULL;
 	CLEANUP(sessions_free) struct sessions *sessions = NULL;
 	CLEANUP(methods_free) struct methods *methods = NULL;
+	CLEANUP(reload_free) struct reload *reload = NULL;
 
 	int r = sd_event_new(&loop);
 	if (r < 0)
@@ -165,6 +168,8 @@ static int serve(const struct config *config, int private_fd, struct error *err)
 		r = private_fd < 0
 		            ? resume_sessions(sessions, err)
 		            : open_private(server, private_fd, sessions, &event_methods, err);
+	if (r >= 0 && private_fd < 0)
+		r = reload_new(sessions, config, arguments->config_path, &reload, err);
 	if (r < 0)
 		return r;
 
@@ -178,22 +183,6 @@ static int serve(const struct config *config, int private_fd, struct error *err)
 		r = sd_event_loop(loop);
 	}
 	return r < 0 ? error_system(err, r, "the event loop failed") : 0;
-}
-
-/* Whether the events can also be opened shows only when profd starts. */
-static int check_config(const struct config *config, struct error *err)
-{
-	const struct config_session *session = &config->default_session;
-	CLEANUP(machine_free) struct machine *machine = NULL;
-	CLEANUP(event_list_deinit) struct event_list events = { 0 };
-
-	int r = machine_new(NULL, &machine, err);
-	if (r >= 0)
-		r = event_list_parse(machine, session->events, &events, err);
-	if (r < 0)
-		return error_wrap(err, r, "%s", session->events_origin ?: "the default session");
-	config_print(config, stdout);
-	return 0;
 }
 
 int main(int argc, char **argv)
@@ -212,10 +201,12 @@ int main(int argc, char **argv)
 	int r = config_load(arguments.config_path, &config, &err);
 	if (r < 0 && arguments.private_fd >= 0)
 		r = config_load("/dev/null", &config, &err);
+	if (r >= 0 && arguments.private_fd < 0)
+		r = configured_check(&config, &err);
 	if (r >= 0 && arguments.checks_config)
-		r = check_config(&config, &err);
+		config_print(&config, stdout);
 	else if (r >= 0)
-		r = serve(&config, arguments.private_fd, &err);
+		r = serve(&config, &arguments, &err);
 	if (r < 0)
 		log_error("%s", err.message);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -2,7 +2,9 @@
 
 daemon_sources = files(
   'config.c',
+  'config_labels.c',
   'config_value.c',
+  'reload.c',
   'control/access.c',
   'control/doctor.c',
   'control/doctor_facts.c',
@@ -53,6 +55,8 @@ daemon_sources = files(
   'sampler/tracking.c',
   'session/calls.c',
   'session/causes.c',
+  'session/chores.c',
+  'session/configured.c',
   'session/execs.c',
   'session/host.c',
   'session/import.c',

@@ -15,7 +15,8 @@ pointers, and stores the result, so that *profctl*(1) can say afterwards which
 code was running. It needs root, stays in the foreground, and uses no network.
 
 The session *default* runs from its start: *cpu-clock* at 49 Hz with stacks,
-unless *profd.conf*(5) says otherwise. *profctl start* runs others beside it.
+unless *profd.conf*(5) says otherwise. That file and *profctl start* can run
+others beside it.
 
 Programs' files are read by a sandboxed child without privileges. The stack bytes
 that come with a sample are used to unwind it, and are never stored.
@@ -40,6 +41,10 @@ may read. Nobody else has any access.
 # SIGNALS
 
 *SIGTERM* and *SIGINT* store what has been sampled, and end profd.
+
+*SIGHUP*, which *systemctl reload profd* sends, reads the configuration again.
+Sampling goes on without a gap. If the file is wrong, the log says why, and the
+old settings stay.
 
 # ENVIRONMENT
 
@@ -92,4 +97,4 @@ profctl top
 
 # SEE ALSO
 
-*profctl*(1), *profd.conf*(5), *perf_event_open*(2)
+*profctl*(1), *profd.conf*(5), *profd-exporter*(8), *perf_event_open*(2)

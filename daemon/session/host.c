@@ -5,7 +5,7 @@
 
 #include "common/io.h"
 
-void host_read(struct host *host)
+void host_read(struct host *host, const struct config_labels *labels)
 {
 	*host = (struct host){ 0 };
 	(void)uname(&host->names);
@@ -19,5 +19,7 @@ void host_read(struct host *host)
 		.kernel = host->names.release,
 		.arch = host->names.machine,
 		.cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+		.labels = labels->items,
+		.n_labels = labels->n,
 	};
 }

@@ -5,7 +5,7 @@
 
 #include <sys/utsname.h>
 
-#include "common/profile/model.h"
+#include "daemon/config.h"
 
 /* `profile` points into the rest, so it is not to be copied. */
 struct host {
@@ -15,4 +15,5 @@ struct host {
 	char boot_id[40];
 };
 
-void host_read(struct host *host);
+/* It borrows the labels. */
+void host_read(struct host *host, const struct config_labels *labels);

@@ -2,27 +2,23 @@
 #include "daemon/session/resume.h"
 
 #include "common/log.h"
-
-static void log_warnings(const char *name, const struct warnings *warnings)
-{
-	ARRAY_FOREACH(text, warnings)
-		log_warning("%s: %s", name, *text);
-}
+#include "daemon/session/configured.h"
 
 static void resume(struct sessions *sessions, struct session *session)
 {
 	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
-	struct run_options options = {
+	const struct run_options options = {
 		.sampling = json_get(session->record, "sampling"),
 		.origin = { .resumed_wall_ns = MAX(session->started_ms * NS_PER_MS, 1) },
 	};
 	struct error err;
 
-	if (sessions_launch(sessions, session, &options, &warnings, &err) < 0) {
+	if (sessions_launch(sessions, session, options, &warnings, &err) < 0) {
 		log_warning("the session %s does not resume: %s", session->name, err.message);
 		session_mark_stopped(session, err.message);
 	}
-	log_warnings(session->name, &warnings);
+	ARRAY_FOREACH(text, &warnings)
+		log_warning("%s: %s", session->name, *text);
 	sessions_save(sessions, session);
 }
 
@@ -44,6 +40,9 @@ static int load(struct sessions *sessions, struct error *err)
 		if (!session)
 			return error_no_memory(err);
 		session->record = json_object_get(entry->record);
+		session->is_configured =
+			strcmp(entry->name, STORE_DEFAULT_SESSION) == 0 ||
+			json_object_get_boolean(json_get(entry->record, "configured"));
 		session->stopped_ms = entry->is_running ? 0 : MAX(entry->stopped_ms, 1);
 		session->stop_reason = *reason ? strdup(reason) : NULL;
 		sessions->all.items[sessions->all.n++] = session;
@@ -53,22 +52,11 @@ static int load(struct sessions *sessions, struct error *err)
 
 int resume_sessions(struct sessions *sessions, struct error *err)
 {
-	const struct config_session *config = &sessions->config->default_session;
-	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
-	CLEANUP_JSON json_object *sampling = settings_from_config(config);
-	const struct sessions_request request = { .name = STORE_DEFAULT_SESSION,
-		                                  .sampling = sampling };
-	struct session *started;
-
-	int r = sampling ? load(sessions, err) : error_no_memory(err);
+	int r = load(sessions, err);
+	if (r >= 0)
+		r = configured_apply(sessions, NULL, err);
 	if (r < 0)
 		return r;
-	r = sessions_start(sessions, &request, &warnings, &started, err);
-	if (r < 0)
-		return error_wrap(err, r, "%s",
-		                  config->events_origin ? config->events_origin
-		                                        : "the default session");
-	log_warnings(STORE_DEFAULT_SESSION, &warnings);
 
 	ARRAY_FOREACH(session, &sessions->all) {
 		if (!(*session)->run && (*session)->stopped_ms == 0)

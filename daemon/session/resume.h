@@ -5,5 +5,5 @@
 
 #include "daemon/session/sessions.h"
 
-/* Starts `default`, and the sessions that were running when profd last was. */
+/* Starts the configured sessions, and the sessions that were running when profd last was. */
 int resume_sessions(struct sessions *sessions, struct error *err);

@@ -2,22 +2,13 @@
 #include "daemon/session/sessions.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
 #include "common/log.h"
 #include "common/parse.h"
 #include "common/text.h"
 #include "common/varlink.h"
+#include "daemon/session/chores.h"
 #include "daemon/session/host.h"
-
-/* Chores follow a drain, of which there are four a second, so the tables lag by under a second. */
-#define CHORES_PAUSE_NS (700 * NS_PER_MS)
-#define IDLE_CHORES_PAUSE_NS (2 * NS_PER_SEC)
-#define CLOSING_NS (3 * NS_PER_SEC)
-
-/* For the unwinder's caches: modest while only `default` runs. */
-#define ALWAYS_ON_CACHE_BYTES (4 * MIB)
-#define CACHE_BYTES (64 * MIB)
 
 static bool is_default(const struct session *session)
 {
@@ -34,122 +25,6 @@ void sessions_save(struct sessions *sessions, const struct session *session)
 		log_warning("cannot save the session %s: %s", session->name, err.message);
 }
 
-static void finish(struct sessions *sessions, struct session *session)
-{
-	int r = run_close(session->run, &session->warnings, &session->failure_text);
-
-	session->failure = r;
-	json_object_put(session->record);
-	session->record = session_describe(session, sessions->store);
-	run_free(TAKE_PTR(session->run));
-	sessions_save(sessions, session);
-	(void)malloc_trim(0);
-}
-
-/* The timer stops sessions, which a drain's handler may not, and does the chores without drains. */
-static void set_timer(struct sessions *sessions)
-{
-	uint64_t time_ns = sessions->next_chores_ns + IDLE_CHORES_PAUSE_NS;
-
-	if (sessions->is_closing)
-		return;
-	ARRAY_FOREACH(item, &sessions->all) {
-		const struct session *session = *item;
-
-		if (session_is_sampling(session) && (session->stopped_ms || session->deadline_ns))
-			time_ns = MIN(time_ns, session->stopped_ms ? 1 : session->deadline_ns);
-	}
-	(void)sd_event_source_set_time(sessions->timer, time_ns / NS_PER_US + 1);
-	(void)sd_event_source_set_enabled(sessions->timer, SD_EVENT_ONESHOT);
-}
-
-static void publish(struct sessions *sessions, struct session *session, bool must_append)
-{
-	struct error err;
-
-	session->is_behind = run_is_waiting(session->run);
-	if (run_publish(session->run, must_append, &err) < 0) {
-		session_mark_stopped(session, err.message);
-		set_timer(sessions);
-	}
-}
-
-/* Finishes the sessions whose last samples have arrived. */
-static void on_progressed(void *context)
-{
-	struct sessions *sessions = context;
-	bool is_any_left = false;
-
-	ARRAY_FOREACH(item, &sessions->all) {
-		struct session *session = *item;
-
-		if (session->run && !session->run->is_sampling && !run_is_waiting(session->run))
-			finish(sessions, session);
-		if (session->run && session->is_behind && !run_is_waiting(session->run))
-			publish(sessions, session, false);
-		is_any_left |= session->run != NULL;
-	}
-	if (sessions->changed)
-		sessions->changed(sessions->context);
-	if (sessions->is_closing && !is_any_left)
-		(void)sd_event_exit(sessions->loop, 0);
-}
-
-static void do_chores(struct sessions *sessions, uint64_t now_ns)
-{
-	size_t cache_bytes = ALWAYS_ON_CACHE_BYTES;
-
-	sessions->next_chores_ns = now_ns + CHORES_PAUSE_NS;
-	ARRAY_FOREACH(item, &sessions->all) {
-		struct session *session = *item;
-
-		if (!session->run)
-			continue;
-		run_account(session->run, sessions->drained_ns);
-		publish(sessions, session, false);
-		if (session_is_sampling(session) && run_has_lost_target(session->run))
-			session_mark_stopped(session, "its processes have ended");
-		if (!is_default(session))
-			cache_bytes = CACHE_BYTES;
-	}
-	if (sessions->pipeline)
-		unwinder_tidy(sessions->pipeline->unwinder, now_ns, cache_bytes);
-	if (sessions->store)
-		store_tick(sessions->store, store_time_now());
-	set_timer(sessions);
-}
-
-static void on_drained(void *context, uint64_t until_ns)
-{
-	struct sessions *sessions = context;
-
-	sessions->drained_ns = until_ns;
-	if (until_ns >= sessions->next_chores_ns)
-		do_chores(sessions, until_ns);
-}
-
-static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
-{
-	struct sessions *sessions = userdata;
-	uint64_t now_ns = clock_now();
-
-	if (sessions->is_closing)
-		return sd_event_exit(sessions->loop, 0);
-
-	ARRAY_FOREACH(item, &sessions->all) {
-		struct session *session = *item;
-
-		if (session_is_sampling(session) && session->deadline_ns &&
-		    now_ns >= session->deadline_ns)
-			session_mark_stopped(session, "its duration has passed");
-		if (session_is_sampling(session) && session->stopped_ms)
-			run_stop(session->run, &session->warnings);
-	}
-	on_progressed(sessions);
-	do_chores(sessions, now_ns);
-	return 0;
-}
-
 int sessions_new(sd_event *loop, const struct config *config, struct store *store,
                  struct sessions **ret, struct error *err)
 {
@@ -158,10 +33,9 @@ int sessions_new(sd_event *loop, const struct config *config, struct store *stor
 		return error_no_memory(err);
 	*sessions = (struct sessions){ .loop = loop, .config = config, .store = store };
 
-	int r = sd_event_add_time(loop, &sessions->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000,
-	                          on_timer, sessions);
+	int r = chores_init(sessions, err);
 	if (r < 0)
-		return error_system(err, r, "cannot make a timer");
+		return r;
 	*ret = TAKE_PTR(sessions);
 	return 0;
 }
@@ -174,7 +48,7 @@ void sessions_free(struct sessions *sessions)
 	ARRAY_FOREACH(session, &sessions->all) {
 		if ((*session)->run) {
 			run_stop((*session)->run, &(*session)->warnings);
-			finish(sessions, *session);
+			chores_finish(sessions, *session);
 		}
 	}
 	ARRAY_FOREACH(session, &sessions->all)
@@ -185,46 +59,25 @@ void sessions_free(struct sessions *sessions)
 	free(sessions);
 }
 
-int sessions_launch(struct sessions *sessions, struct session *session, struct run_options *options,
-                    struct warnings *warnings, struct error *err)
+/* Returns the run that it had, to be freed, and the time up to which that has recorded. */
+static struct run *retire_run(struct sessions *sessions, struct session *session,
+                              uint64_t *ret_until_ns)
 {
-	const struct pipeline_handlers handlers = { on_drained, on_progressed, sessions };
-	uint32_t marks = 0, n_running = 0;
-
-	ARRAY_FOREACH(other, &sessions->all) {
-		n_running += (*other)->run != NULL;
-		marks |= (*other)->run ? (*other)->run->target.mark : 0;
+	if (!session->run) {
+		*ret_until_ns = clock_now();
+		return NULL;
 	}
-	if (n_running >= SESSIONS_MAX_RUNNING)
-		return error_set(err, -EUSERS,
-		                 "%d sessions are running, which is the limit: stop one",
-		                 SESSIONS_MAX_RUNNING);
+	run_stop(session->run, &session->warnings);
+	*ret_until_ns = session->run->recorder.covered_ns;
+	return chores_close_run(sessions, session);
+}
 
-	int r = sessions->pipeline
-	                ? 0
-	                : pipeline_new(sessions->loop, &handlers, &sessions->pipeline, err);
-	if (r < 0)
-		return r;
-
-	options->name = session->name;
-	options->origin.free_mark = ~marks & (marks + 1);
-	options->max_frequency_hz = sessions->config->max_frequency_hz;
-	options->is_always_on = is_default(session);
-	options->store = sessions->store;
-	struct host host;
-	host_read(&host);
-	options->host = &host.profile;
-	r = run_new(sessions->pipeline, options, warnings, &session->run, err);
-	if (r == 0)
-		r = run_begin(session->run, options, clock_now(), err);
-	if (r < 0) {
-		run_free(TAKE_PTR(session->run));
-		return r;
-	}
-
+static void mark_started(struct session *session, bool is_resumed)
+{
 	uint64_t now_ms = clock_read(CLOCK_REALTIME) / NS_PER_MS;
 	uint64_t duration_ms = session->run->settings.duration_ms;
-	if (options->origin.resumed_wall_ns == 0)
+
+	if (!is_resumed || session->is_configured)
 		session->started_ms = now_ms;
 
 	uint64_t passed_ms = MIN(now_ms - MIN(now_ms, session->started_ms), duration_ms);
@@ -232,7 +85,49 @@ int sessions_launch(struct sessions *sessions, struct session *session, struct r
 		duration_ms ? clock_now() + (duration_ms - passed_ms) * NS_PER_MS : 0;
 	session->stopped_ms = 0;
 	free(TAKE_PTR(session->stop_reason));
-	set_timer(sessions);
+	warnings_deinit(&session->warnings);
+}
+
+int sessions_launch(struct sessions *sessions, struct session *session, struct run_options options,
+                    struct warnings *warnings, struct error *err)
+{
+	CLEANUP(run_free) struct run *run = NULL;
+	uint32_t marks = 0, n_others = 0;
+	uint64_t since_ns;
+	struct host host;
+
+	ARRAY_FOREACH(other, &sessions->all) {
+		n_others += (*other)->run && *other != session;
+		marks |= (*other)->run ? (*other)->run->target.mark : 0;
+	}
+	if (n_others >= SESSIONS_MAX_RUNNING)
+		return error_set(err, -EUSERS,
+		                 "%d sessions are running, which is the limit: stop one",
+		                 SESSIONS_MAX_RUNNING);
+
+	host_read(&host, &sessions->config->labels);
+	options.name = session->name;
+	options.host = &host.profile;
+	options.origin.free_mark = ~marks & (marks + 1);
+	options.max_frequency_hz = sessions->config->max_frequency_hz;
+	options.is_always_on = session->is_configured;
+	options.store = sessions->store;
+
+	int r = chores_open_pipeline(sessions, err);
+	if (r >= 0)
+		r = run_new(sessions->pipeline, &options, warnings, &run, err);
+	if (r < 0)
+		return r;
+
+	/* The new events are sampling already, and freeing the old ones drains: so that comes last.
+	 */
+	CLEANUP(run_free) struct run *retired = retire_run(sessions, session, &since_ns);
+	r = run_begin(run, &options, since_ns, err);
+	if (r < 0)
+		return r;
+	session->run = TAKE_PTR(run);
+	mark_started(session, options.origin.resumed_wall_ns != 0);
+	chores_set_timer(sessions);
 	return 0;
 }
 
@@ -285,7 +180,20 @@ static int make_session(struct sessions *sessions, const char *name, struct sess
 	if (array_reserve(&sessions->all, 1) < 0 ||
 	    !(*ret = session_new(name ? name : chosen, name, 0)))
 		return error_no_memory(err);
+	(*ret)->is_configured = is_default(*ret);
 	return 0;
+}
+
+static int refuse_name(const struct session *taken, struct error *err)
+{
+	if (taken->is_configured && !taken->run)
+		return error_set(err, VARLINK_SESSION_EXISTS,
+		                 "the session %s is the configuration's: reload profd to start it "
+		                 "again, or choose another name",
+		                 taken->name);
+	return error_set(err, VARLINK_SESSION_EXISTS,
+	                 "there is a session %s already: choose another name, or %sremove it",
+	                 taken->name, taken->run ? "stop and " : "");
 }
 
 int sessions_start(struct sessions *sessions, const struct sessions_request *request,
@@ -293,7 +201,7 @@ int sessions_start(struct sessions *sessions, const struct sessions_request *req
 {
 	CLEANUP(session_free) struct session *fresh = NULL;
 	struct session *session = NULL;
-	struct run_options options = {
+	const struct run_options options = {
 		.sampling = request->sampling,
 		.origin = { .caller = request->caller },
 		.fd = request->fd,
@@ -304,25 +212,71 @@ int sessions_start(struct sessions *sessions, const struct sessions_request *req
 	/* `default` alone goes on where it stopped. */
 	if (request->name && sessions_find(sessions, request->name, &session, NULL) == 0 &&
 	    (session->run || !is_default(session)))
-		return error_set(
-			err, VARLINK_SESSION_EXISTS,
-			"there is a session %s already: choose another name, or %sremove it",
-			session->name, session->run ? "stop and " : "");
+		return refuse_name(session, err);
 
 	int r = session ? 0 : make_session(sessions, request->name, &fresh, err);
 	if (r < 0)
 		return r;
 	session = session ? session : fresh;
-	r = sessions_launch(sessions, session, &options, warnings, err);
+	r = sessions_launch(sessions, session, options, warnings, err);
 	if (r < 0)
 		return r;
 
 	if (fresh)
 		sessions->all.items[sessions->all.n++] = TAKE_PTR(fresh);
 	sessions_save(sessions, session);
-	set_timer(sessions);
+	chores_set_timer(sessions);
 	*ret = session;
 	return 0;
+}
+
+int sessions_configure(struct sessions *sessions, const char *name, json_object *sampling,
+                       struct warnings *warnings, struct error *err)
+{
+	/* As for a session that resumes, its unit or cgroup need not be there yet. */
+	const struct run_options options = { .sampling = sampling,
+		                             .origin = { .resumed_wall_ns = 1 } };
+	struct session *session = NULL;
+
+	if (sessions_find(sessions, name, &session, NULL) < 0) {
+		int r = make_session(sessions, name, &session, err);
+		if (r < 0)
+			return r;
+		sessions->all.items[sessions->all.n++] = session;
+		session->is_configured = true;
+		session->started_ms = clock_read(CLOCK_REALTIME) / NS_PER_MS;
+		/* The store learns from the record that the session has no share to use up. */
+		sessions_save(sessions, session);
+	}
+	/* Whoever has stopped it is waiting to hear that it has. */
+	if (session->run && session->stopped_ms) {
+		run_stop(session->run, &session->warnings);
+		chores_finish(sessions, session);
+		if (sessions->changed)
+			sessions->changed(sessions->context);
+	}
+
+	int r = sessions_launch(sessions, session, options, warnings, err);
+	if (r < 0 && !session->run)
+		session_mark_stopped(session, err->message);
+	sessions_save(sessions, session);
+	return r;
+}
+
+void sessions_relabel(struct sessions *sessions)
+{
+	struct host host;
+	struct error err;
+
+	host_read(&host, &sessions->config->labels);
+	ARRAY_FOREACH(item, &sessions->all) {
+		struct session *session = *item;
+
+		if (session->run &&
+		    run_set_host(session->run, session->name, &host.profile, &err) < 0)
+			log_warning("%s: the labels stay as they were: %s", session->name,
+			            err.message);
+	}
 }
 
 void sessions_stop(struct sessions *sessions, struct session *session, const char *reason)
@@ -332,7 +286,7 @@ void sessions_stop(struct sessions *sessions, struct session *session, const cha
 	run_stop(session->run, &session->warnings);
 	session_mark_stopped(session, reason);
 	if (!run_is_waiting(session->run))
-		finish(sessions, session);
+		chores_finish(sessions, session);
 }
 
 int sessions_reset(struct sessions *sessions, struct session *session, struct error *err)
@@ -390,7 +344,7 @@ void sessions_flush(struct sessions *sessions)
 	ARRAY_FOREACH(session, &sessions->all) {
 		if ((*session)->run) {
 			run_account((*session)->run, sessions->drained_ns);
-			publish(sessions, *session, true);
+			chores_publish(sessions, *session, true);
 		}
 	}
 }
@@ -404,7 +358,5 @@ void sessions_close(struct sessions *sessions)
 		if ((*session)->run)
 			run_stop((*session)->run, &(*session)->warnings);
 	}
-	(void)sd_event_source_set_time(sessions->timer, (clock_now() + CLOSING_NS) / NS_PER_US);
-	(void)sd_event_source_set_enabled(sessions->timer, SD_EVENT_ONESHOT);
-	on_progressed(sessions);
+	chores_wind_down(sessions);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 /*
- * All of a profd's sessions, and the chores that come with time. Failures carry the codes of
- * common/varlink.h. A session does not stop at once: its last samples may wait for their names.
+ * All of a profd's sessions. Failures carry the codes of common/varlink.h. A session does not stop
+ * at once: its last samples may wait for their names.
  */
 
 #include "daemon/session/session.h"
@@ -46,9 +46,19 @@ struct sessions_request {
 int sessions_start(struct sessions *sessions, const struct sessions_request *request,
                    struct warnings *warnings, struct session **ret, struct error *err);
 
-/* Gives a session that has no run one. Of the options it takes `sampling`, `origin` and `fd`. */
-int sessions_launch(struct sessions *sessions, struct session *session, struct run_options *options,
+/*
+ * Gives the session a run; of the options it takes `sampling`, `origin` and `fd`. One that is
+ * sampling goes on without a gap, and is left as it was if the new events cannot be opened.
+ */
+int sessions_launch(struct sessions *sessions, struct session *session, struct run_options options,
                     struct warnings *warnings, struct error *err);
+
+/* Starts or changes a session of the configuration. `err` is not NULL. */
+int sessions_configure(struct sessions *sessions, const char *name, json_object *sampling,
+                       struct warnings *warnings, struct error *err);
+
+/* Gives all running sessions the configuration's labels from now on. */
+void sessions_relabel(struct sessions *sessions);
 
 /* Writes the session's record to the store, if there is one. */
 void sessions_save(struct sessions *sessions, const struct session *session);
@@ -69,6 +79,5 @@ bool sessions_have_collected(const struct sessions *sessions, uint64_t ticket);
 /* Lets readers see all that has arrived. */
 void sessions_flush(struct sessions *sessions);
 
-/* Stops sampling, and ends the loop when all is written. The sessions resume with the next profd.
- */
+/* Stops sampling, and ends the loop when all is written. The next profd resumes the sessions. */
 void sessions_close(struct sessions *sessions);

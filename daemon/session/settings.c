@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/session/settings.h"
 
-#include "common/json_write.h"
-
 #define MAX_PID 4194304
 #define MAX_DURATION_MS (UINT64_C(3650) * 86400 * 1000)
 
@@ -81,7 +79,7 @@ static int check_off_cpu(const struct settings *settings, struct error *err)
 			err, -EINVAL,
 			"off-cpu needs a target (a command, --pid, --unit or --cgroup): most of a "
 			"machine's threads only wait for work, and every switch would have to be "
-		        "read");
+			"read");
 	if (settings->counters.cpus)
 		return error_set(err, -EINVAL,
 		                 "off-cpu cannot be limited to --cpus: a wait can begin on one CPU "
@@ -129,15 +127,4 @@ void settings_deinit(struct settings *settings)
 {
 	json_object_put(TAKE_PTR(settings->source));
 	array_deinit(&settings->pids);
-}
-
-json_object *settings_from_config(const struct config_session *config)
-{
-	CLEANUP_JSON json_object *sampling = json_object_new_object();
-
-	json_add_text(sampling, "events", config->events);
-	json_add_text(sampling, "stacks", config_stack_modes[config->stacks]);
-	json_add_u64(sampling, "stack_bytes", config->stack_bytes);
-	json_add_u64(sampling, "max_depth", config->max_depth);
-	return json_serialize(sampling, JSON_COMPACT) ? TAKE_PTR(sampling) : NULL;
 }

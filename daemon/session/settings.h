@@ -25,6 +25,3 @@ struct settings {
 /* `sampling` may be NULL. Fails with -EINVAL. The settings point into themselves: do not copy. */
 int settings_init(struct settings *settings, json_object *sampling, struct error *err);
 void settings_deinit(struct settings *settings);
-
-/* The Sampling that a section of the configuration stands for. NULL without memory. */
-json_object *settings_from_config(const struct config_session *config);

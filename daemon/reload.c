@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/reload.h"
+
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/log.h"
+#include "daemon/session/configured.h"
+
+#define POLL_US 2000
+
+struct reload {
+	struct sessions *sessions;
+	struct config *config;
+	const char *path;
+	sd_event_source *signal;
+	sd_event_source *timer;
+	uint64_t ticket;
+};
+
+static void swap(struct config *a, struct config *b)
+{
+	struct config kept = *a;
+
+	*a = *b;
+	*b = kept;
+}
+
+static int replace_config(struct reload *reload, struct error *err)
+{
+	CLEANUP(config_deinit) struct config other = { 0 };
+	struct config *config = reload->config;
+
+	int r = config_load(reload->path, &other, err);
+	if (r == 0)
+		r = configured_check(&other, err);
+	if (r < 0)
+		return r;
+
+	swap(config, &other);
+	r = configured_apply(reload->sessions, &other, err);
+	if (r < 0) {
+		swap(config, &other);
+		return r;
+	}
+	store_set_limits(reload->sessions->store,
+	                 (struct store_limits){ .max_age_ns = config->retention_ns,
+	                                        .max_size_bytes = config->store_bytes });
+	return 0;
+}
+
+static void look_again(struct reload *reload)
+{
+	(void)sd_event_source_set_time(reload->timer, clock_now() / NS_PER_US + POLL_US);
+	(void)sd_event_source_set_enabled(reload->timer, SD_EVENT_ONESHOT);
+}
+
+/* A session that is replaced cannot wait for names, so its samples get theirs beforehand. */
+static int on_timer(sd_event_source *source, uint64_t time_us, void *context)
+{
+	struct reload *reload = context;
+	struct error err;
+
+	if (reload->sessions->is_closing)
+		return 0;
+	if (!sessions_have_collected(reload->sessions, reload->ticket)) {
+		look_again(reload);
+		return 0;
+	}
+
+	if (replace_config(reload, &err) < 0)
+		log_error("the settings stay as they were: %s", err.message);
+	else
+		log_info("reloaded %s", reload->config->path);
+	(void)sd_notify(false, "READY=1");
+	return 0;
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+	struct reload *reload = context;
+
+	if (reload->sessions->is_closing)
+		return 0;
+	(void)sd_notify(false, "RELOADING=1");
+	reload->ticket = sessions_collect(reload->sessions);
+	look_again(reload);
+	return 0;
+}
+
+int reload_new(struct sessions *sessions, struct config *config, const char *path,
+               struct reload **ret, struct error *err)
+{
+	CLEANUP(reload_free) struct reload *reload = calloc(1, sizeof(*reload));
+	if (!reload)
+		return error_no_memory(err);
+	*reload = (struct reload){ .sessions = sessions, .config = config, .path = path };
+
+	int r = sd_event_add_time(sessions->loop, &reload->timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+	                          on_timer, reload);
+	if (r >= 0)
+		r = sd_event_add_signal(sessions->loop, &reload->signal, SIGHUP, on_signal, reload);
+	if (r < 0)
+		return error_system(err, r, "cannot wait for SIGHUP");
+	*ret = TAKE_PTR(reload);
+	return 0;
+}
+
+void reload_free(struct reload *reload)
+{
+	if (!reload)
+		return;
+	sd_event_source_disable_unref(reload->signal);
+	sd_event_source_disable_unref(reload->timer);
+	free(reload);
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/session/configured.h"
+
+#include "common/log.h"
+#include "common/varlink.h"
+#include "daemon/config_labels.h"
+#include "daemon/sampler/events/syntax.h"
+
+_Static_assert(CONFIG_MAX_SESSIONS <= SESSIONS_MAX_RUNNING, "all of them can run");
+
+/* The control interface's Sampling that a section stands for. NULL without memory. */
+static json_object *describe(const struct config_session *wanted)
+{
+	CLEANUP_JSON json_object *sampling = json_object_new_object();
+
+	json_add_text(sampling, "events", wanted->events);
+	json_add_text(sampling, "stacks", config_stack_modes[wanted->stacks]);
+	json_add_u64(sampling, "stack_bytes", wanted->stack_bytes);
+	json_add_u64(sampling, "max_depth", wanted->max_depth);
+	if (wanted->unit)
+		json_add_text(sampling, "unit", wanted->unit);
+	if (wanted->cgroup)
+		json_add_text(sampling, "cgroup", wanted->cgroup);
+	if (wanted->cpus)
+		json_add_text(sampling, "cpus", wanted->cpus);
+	return json_serialize(sampling, JSON_COMPACT) ? TAKE_PTR(sampling) : NULL;
+}
+
+static int check_one(struct machine *machine, const struct config_session *wanted,
+                     struct error *err)
+{
+	CLEANUP(event_list_deinit) struct event_list events = { 0 };
+	CLEANUP_JSON json_object *sampling = describe(wanted);
+	struct settings settings;
+
+	if (!sampling)
+		return error_no_memory(err);
+
+	int r = settings_init(&settings, sampling, err);
+	settings_deinit(&settings);
+	return r < 0 ? r : event_list_parse(machine, wanted->events, &events, err);
+}
+
+int configured_check(const struct config *config, struct error *err)
+{
+	CLEANUP(machine_free) struct machine *machine = NULL;
+
+	int r = machine_new(NULL, &machine, err);
+	if (r < 0)
+		return r;
+	ARRAY_FOREACH(wanted, &config->sessions) {
+		r = check_one(machine, wanted, err);
+		if (r < 0)
+			return config_blame(config, wanted, r, err);
+	}
+	return 0;
+}
+
+/* It is not an error, since profd may be up first; but a misspelt name would go unnoticed. */
+static void tell_of_missing_target(const struct config_session *wanted)
+{
+	struct cgroup_place place;
+	struct error err;
+
+	if ((wanted->unit && cgroups_locate_unit(wanted->unit, &place, &err) < 0) ||
+	    (wanted->cgroup && cgroups_locate_path(wanted->cgroup, &place, &err) < 0))
+		log_info("%s: nothing to sample yet: %s", wanted->name, err.message);
+}
+
+static int apply_one(struct sessions *sessions, const struct config_session *wanted,
+                     bool has_new_limit, struct error *err)
+{
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	CLEANUP_JSON json_object *sampling = describe(wanted);
+	struct session *session = NULL;
+
+	if (!sampling)
+		return error_no_memory(err);
+
+	/* Taking it over would put data that someone means to keep under the retention. */
+	if (sessions_find(sessions, wanted->name, &session, NULL) == 0 && !session->is_configured)
+		return error_set(err, VARLINK_SESSION_EXISTS,
+		                 "a session of this name was started by hand: remove it, or choose "
+		                 "another name");
+	if (session && session_is_sampling(session) && !session->stopped_ms && !has_new_limit &&
+	    json_object_equal(session->run->settings.source, sampling))
+		return 0;
+
+	int r = sessions_configure(sessions, wanted->name, sampling, &warnings, err);
+	if (r < 0)
+		return r;
+	ARRAY_FOREACH(text, &warnings)
+		log_warning("%s: %s", wanted->name, *text);
+	tell_of_missing_target(wanted);
+	return 0;
+}
+
+static void stop_unwanted(struct sessions *sessions)
+{
+	ARRAY_FOREACH(item, &sessions->all) {
+		struct session *session = *item;
+
+		if (!session->is_configured || session->stopped_ms ||
+		    config_find_session(sessions->config, session->name))
+			continue;
+		session_mark_stopped(session, "it was taken out of the configuration");
+		sessions_stop(sessions, session, NULL);
+		sessions_save(sessions, session);
+	}
+}
+
+int configured_apply(struct sessions *sessions, const struct config *old, struct error *err)
+{
+	const struct config *config = sessions->config;
+	bool has_new_limit = old && old->max_frequency_hz != config->max_frequency_hz;
+
+	int r = apply_one(sessions, &config->sessions.items[0], has_new_limit, err);
+	if (r < 0)
+		return config_blame(config, &config->sessions.items[0], r, err);
+
+	if (old && !config_labels_equal(&old->labels, &config->labels))
+		sessions_relabel(sessions);
+	stop_unwanted(sessions);
+	for (size_t i = 1; i < config->sessions.n; i++) {
+		const struct config_session *wanted = &config->sessions.items[i];
+		struct error failure;
+
+		if (apply_one(sessions, wanted, has_new_limit, &failure) < 0)
+			log_warning("%s:%u: [session %s] does not take effect: %s", config->path,
+			            wanted->line, wanted->name, failure.message);
+	}
+	return 0;
+}
