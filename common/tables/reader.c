@@ -192,6 +192,7 @@ static void decode_total(struct decoder *decoder, uint32_t row, const struct tab
 			[LAYOUT_TOTAL_THROTTLED] = &event->tally.n_throttled,
 			[LAYOUT_TOTAL_ENABLED_NS] = &event->tally.enabled_ns,
 			[LAYOUT_TOTAL_RUNNING_NS] = &event->tally.running_ns,
+			[LAYOUT_TOTAL_THINNED] = &event->tally.n_thinned,
 		};
 
 		if (from->number == LAYOUT_TOTAL_SAMPLES)

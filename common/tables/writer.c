@@ -270,6 +270,7 @@ void tables_writer_add_tally(struct tables_writer *writer, uint64_t time_ns, uin
 		[LAYOUT_TOTAL_THROTTLED] = tally->n_throttled,
 		[LAYOUT_TOTAL_ENABLED_NS] = tally->enabled_ns,
 		[LAYOUT_TOTAL_RUNNING_NS] = tally->running_ns,
+		[LAYOUT_TOTAL_THINNED] = tally->n_thinned,
 	};
 	writer->n_dropped[event] = 0;
 	for (enum layout_total total = 0; total < LAYOUT_N_TOTALS; total++) {

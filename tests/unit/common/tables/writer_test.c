@@ -31,7 +31,7 @@ static void add(struct tables_writer *writer, uint64_t second, uint32_t pid, int
 static void test_describes_the_session(void **state)
 {
 	WRITER writer = scene_new((struct tables_limits){ 0 });
-	const struct profile_tally tally = { 1, 2, 3, UINT64_C(1) << 40, 5, 0 };
+	const struct profile_tally tally = { 1, 2, 3, UINT64_C(1) << 40, 5, 6 };
 
 	scene_add(writer,
 	          (struct scene_sample){ .second = START, .event = 1, .cpu = 300, .pid = 9 });
