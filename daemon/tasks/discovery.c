@@ -8,19 +8,31 @@
 
 #define MAX_UNKNOWN_ANCESTORS 64
 
-bool discover_name(uint32_t tid, char ret[static TASK_NAME_BYTES])
+/* Any other failure, such as a want of descriptors, says nothing about the task. */
+static bool means_gone(int code)
+{
+	return code == -ENOENT || code == -ESRCH;
+}
+
+static int read_name(uint32_t tid, char ret[static TASK_NAME_BYTES])
 {
 	char path[64], name[64] = { 0 };
 
 	(void)snprintf(path, sizeof(path), "/proc/%u/comm", tid);
-	if (io_read_text(AT_FDCWD, path, name, sizeof(name)) < 0)
-		return false;
+	int r = io_read_text(AT_FDCWD, path, name, sizeof(name));
+	if (r < 0)
+		return r;
 	/* /proc adds a worker's current queue to its name; records do not. */
 	if (strncmp(name, "kworker/", strlen("kworker/")) == 0 && strchr(name, ':'))
 		name[strcspn(name, "+-")] = '\0';
 	name[TASK_NAME_BYTES - 1] = '\0';
 	memcpy(ret, name, TASK_NAME_BYTES);
-	return true;
+	return 0;
+}
+
+bool discover_name(uint32_t tid, char ret[static TASK_NAME_BYTES])
+{
+	return !means_gone(read_name(tid, ret));
 }
 
 static uint32_t read_status_number(uint32_t tid, const char *field)
@@ -39,10 +51,12 @@ bool discover_is_alive(uint32_t pid)
 {
 	CLEANUP_ARRAY struct buffer status = { 0 };
 
+	int r = proc_read_status(pid, &status);
+	if (r < 0)
+		return !means_gone(r);
 	/* A leader that has ended is a zombie, and is counted, as long as other threads run. */
-	return proc_read_status(pid, &status) == 0 &&
-	       (*proc_status_field(&status, "State") != 'Z' ||
-	        proc_status_number(&status, "Threads") > 1);
+	return *proc_status_field(&status, "State") != 'Z' ||
+	       proc_status_number(&status, "Threads") > 1;
 }
 
 /* Forgets all that the lost records may have changed. */
@@ -57,15 +71,17 @@ static struct process *refresh(struct processes *processes, uint32_t pid, uint32
 			return NULL;
 		process->parent_pid = read_status_number(pid, "PPid");
 	}
-	process->epoch = epoch;
 	process->has_all_threads = false;
 	process->cgroup_due_ns = 0;
 	processes_remove_threads(processes, process);
 
-	bool is_there = discover_name(pid, comm);
-	if (is_there)
+	int r = read_name(pid, comm);
+	if (r == 0)
 		process_rename(process, comm);
-	process_replace_space(process, is_there ? space_new_unread(pid) : space_new());
+	process_replace_space(process, r == 0 ? space_new_unread(pid) : space_new());
+	/* What profd itself lacked the means for is tried again with the next record. */
+	bool was_short = r == -EMFILE || r == -ENFILE || r == -ENOMEM || !process->space;
+	process->epoch = epoch - was_short;
 	return process;
 }
 

@@ -18,11 +18,11 @@ struct process *discover_process(struct processes *processes, uint32_t pid, uint
 /* Discovers every process in /proc. */
 void discover_all(struct processes *processes, uint32_t epoch);
 
-/* Leaves `ret` alone if the thread has gone. */
+/* Returns false if the thread has gone. Leaves `ret` alone unless it could read the name. */
 bool discover_name(uint32_t tid, char ret[static TASK_NAME_BYTES]);
 
 /* The process that a thread belongs to, or 0. */
 uint32_t discover_pid(uint32_t tid);
 
-/* Whether any thread of the process is left. */
+/* Whether any thread of the process is left, or may be. */
 bool discover_is_alive(uint32_t pid);
