@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/macro.h"
 
@@ -18,6 +19,26 @@ static PRINTF(1, 2) struct figure figure_make(const char *format, ...)
 	return figure;
 }
 
+/* As "%.2f" gives it, which takes ten times as long. A long double holds the product exactly. */
+static struct figure figure_hundredths(double number, const char *unit)
+{
+	char digits[24], *first = digits + sizeof(digits);
+	struct figure figure;
+
+	if (!(number >= 0 && number < 1e9))
+		return figure_make("%.2f%s", number, unit);
+
+	long long rest = llrintl(100.0L * number);
+	for (int n = 0; n < 3 || rest > 0; n++, rest /= 10) {
+		if (n == 2)
+			*--first = '.';
+		*--first = (char)('0' + rest % 10);
+	}
+	memcpy(mempcpy(figure.text, first, (size_t)(digits + sizeof(digits) - first)), unit,
+	       strlen(unit) + 1);
+	return figure;
+}
+
 struct figure figure_duration(double ns)
 {
 	double minutes = round(ns / 60e9), hours = round(ns / 3600e9);
@@ -25,11 +46,11 @@ struct figure figure_duration(double ns)
 	if (ns < 1e3)
 		return figure_make(ns > 0 ? "%.0fns" : "%.0f", ns);
 	if (ns < 1e6)
-		return figure_make("%.2fus", ns / 1e3);
+		return figure_hundredths(ns / 1e3, "us");
 	if (ns < 1e9)
-		return figure_make("%.2fms", ns / 1e6);
+		return figure_hundredths(ns / 1e6, "ms");
 	if (minutes < 60)
-		return figure_make("%.2fs", ns / 1e9);
+		return figure_hundredths(ns / 1e9, "s");
 	if (hours < 48)
 		return figure_make("%.0fh%02.0fm", floor(minutes / 60), fmod(minutes, 60));
 	return figure_make("%.0fd%02.0fh", floor(hours / 24), fmod(hours, 24));
@@ -42,7 +63,7 @@ struct figure figure_value(double value, enum event_unit unit)
 
 struct figure figure_share(double part, double whole)
 {
-	return whole > 0 ? figure_make("%.2f%%", 100 * part / whole) : figure_make("-");
+	return whole > 0 ? figure_hundredths(100 * part / whole, "%") : figure_make("-");
 }
 
 struct figure figure_size(uint64_t bytes)

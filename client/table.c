@@ -25,16 +25,37 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 	table_add(table, "%s", title);
 }
 
+static char *copy_escaped(const char *text)
+{
+	const char *at = text;
+
+	while (*at >= ' ' && *at <= '~')
+		at++;
+	return *at ? text_escape(text) : strdup(text);
+}
+
+static PRINTF(1, 0) char *format_cell(const char *format, va_list arguments)
+{
+	char *raw;
+
+	/* Most cells are one string, and a long table spent more time in printf than in the query.
+	 */
+	if (strcmp(format, "%s") == 0)
+		return copy_escaped(va_arg(arguments, const char *));
+	if (vasprintf(&raw, format, arguments) < 0)
+		return NULL;
+
+	char *cell = copy_escaped(raw);
+	free(raw);
+	return cell;
+}
+
 void table_add(struct table *table, const char *format, ...)
 {
 	va_list arguments;
-	char *raw, *cell = NULL;
 
 	va_start(arguments, format);
-	if (vasprintf(&raw, format, arguments) >= 0) {
-		cell = text_escape(raw);
-		free(raw);
-	}
+	char *cell = format_cell(format, arguments);
 	va_end(arguments);
 
 	if (!cell || array_push(&table->cells, cell) < 0) {
@@ -99,16 +120,25 @@ static void empty_brackets(char *name, char open, char close)
 	*out = '\0';
 }
 
+static void print_spaces(FILE *file, size_t n)
+{
+	while (n-- > 0)
+		(void)putc_unlocked(' ', file);
+}
+
 static void print_cell(FILE *file, const struct table_column *column, char *text, bool is_last)
 {
-	if (column->kind == COLUMN_SYMBOL && terminal_text_width(text) > column->width)
-		empty_brackets(text, '<', '>');
-	if (column->kind == COLUMN_SYMBOL && terminal_text_width(text) > column->width)
-		empty_brackets(text, '(', ')');
-
 	size_t width = terminal_text_width(text);
+
+	for (const char *pair = "<>()";
+	     *pair && column->kind == COLUMN_SYMBOL && width > column->width; pair += 2) {
+		empty_brackets(text, pair[0], pair[1]);
+		width = terminal_text_width(text);
+	}
+
 	if (column->kind == COLUMN_NUMBER) {
-		(void)fprintf(file, "%*s%s", (int)(column->width - width), "", text);
+		print_spaces(file, column->width - width);
+		(void)fputs(text, file);
 		return;
 	}
 
@@ -129,7 +159,7 @@ static void print_cell(FILE *file, const struct table_column *column, char *text
 		width = terminal_text_width(text) + 1;
 	}
 	if (!is_last && width < column->width)
-		(void)fprintf(file, "%*s", (int)(column->width - width), "");
+		print_spaces(file, column->width - width);
 }
 
 static void print_row(const struct table *table, size_t first, FILE *file)
@@ -140,7 +170,7 @@ static void print_row(const struct table *table, size_t first, FILE *file)
 	while (n > 0 && !*cells[n - 1])
 		n--;
 	for (size_t i = 0; i < n; i++) {
-		(void)fprintf(file, "%*s", i > 0 ? GAP : 0, "");
+		print_spaces(file, i > 0 ? GAP : 0);
 		print_cell(file, &table->columns.items[i], cells[i], i == n - 1);
 	}
 }

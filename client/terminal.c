@@ -52,10 +52,13 @@ static size_t measure(const char *text, size_t max_width, size_t *ret_width)
 
 size_t terminal_text_width(const char *text)
 {
-	size_t width;
+	size_t n_ascii = 0, width = 0;
 
-	measure(text, SIZE_MAX, &width);
-	return width;
+	while ((signed char)text[n_ascii] > 0)
+		n_ascii++;
+	if (text[n_ascii])
+		measure(text + n_ascii, SIZE_MAX, &width);
+	return n_ascii + width;
 }
 
 size_t terminal_text_prefix(const char *text, size_t width)

@@ -3,7 +3,9 @@
 
 #include "client/document.h"
 #include "client/export/export.h"
+#include "client/json_stream.h"
 #include "client/query/summary.h"
+#include "common/owner.h"
 
 #define MAX_FUNCTIONS 100
 
@@ -15,8 +17,7 @@ struct list {
 	const struct summary_table *table;
 	int (*compare_keys)(const struct dictionary *dictionary, uint64_t a, uint64_t b);
 	/* The key 0 is [other], and then `row` may mean nothing. */
-	void (*describe)(json_object *object, const struct snapshot *snapshot, uint64_t key,
-	                 uint32_t row);
+	void (*describe)(const struct snapshot *snapshot, uint64_t key, uint32_t row);
 	struct ids order;
 	size_t n_shown; /* the rest goes into [other] */
 };
@@ -27,6 +28,7 @@ struct snapshot {
 	const struct dictionary *dictionary;
 	size_t event; /* that ranks the rows */
 	uint64_t limit;
+	struct json_stream *out;
 };
 
 static int compare_numbers(const struct dictionary *dictionary, uint64_t a, uint64_t b)
@@ -56,17 +58,29 @@ static int compare_rows(const void *a, const void *b, void *context)
 	               ?: list->compare_keys(list->snapshot->dictionary, keys[row_a], keys[row_b]);
 }
 
-static void describe_cpu(json_object *object, const struct snapshot *snapshot, uint64_t key,
-                         uint32_t row)
+static void print_known(const struct snapshot *snapshot, const char *key, const char *text)
 {
-	if (key == PROFILE_NO_CPU)
-		json_add_null(object, "cpu");
-	else
-		json_add_u64(object, "cpu", key);
+	json_stream_text(snapshot->out, key, *text ? text : NULL);
 }
 
-static void describe_process(json_object *object, const struct snapshot *snapshot, uint64_t key,
-                             uint32_t row)
+static void print_pod(const struct snapshot *snapshot, const struct group *group)
+{
+	struct owner owner;
+
+	owner_from_path(group->cgroup, &owner);
+	json_stream_text(snapshot->out, "pod", group->pod);
+	print_known(snapshot, "pod_uid", owner.pod);
+}
+
+static void describe_cpu(const struct snapshot *snapshot, uint64_t key, uint32_t row)
+{
+	if (key == PROFILE_NO_CPU)
+		json_stream_text(snapshot->out, "cpu", NULL);
+	else
+		json_stream_u64(snapshot->out, "cpu", key);
+}
+
+static void describe_process(const struct snapshot *snapshot, uint64_t key, uint32_t row)
 {
 	const struct summary_process other = { .exe = "" };
 	const struct summary_process *details =
@@ -74,39 +88,37 @@ static void describe_process(json_object *object, const struct snapshot *snapsho
 	const struct group *group = dictionary_group(snapshot->dictionary, details->group);
 
 	if (key)
-		json_add_u64(object, "pid", group->pid);
+		json_stream_u64(snapshot->out, "pid", group->pid);
 	else
-		json_add_null(object, "pid");
-	json_add_text(object, "comm", key ? group->comm : PROFILE_OTHER);
-	document_add_known(object, "exe", details->exe);
-	document_add_known(object, "unit", group->unit);
-	document_add_known(object, "cgroup", group->cgroup);
+		json_stream_text(snapshot->out, "pid", NULL);
+	json_stream_text(snapshot->out, "comm", key ? group->comm : PROFILE_OTHER);
+	print_known(snapshot, "exe", details->exe);
+	print_known(snapshot, "unit", group->unit);
+	print_known(snapshot, "cgroup", group->cgroup);
 	if (*group->container)
-		json_add_text(object, "container", group->container);
+		json_stream_text(snapshot->out, "container", group->container);
 	if (*group->pod)
-		json_add_text(object, "pod", group->pod);
+		print_pod(snapshot, group);
 	if (key && snapshot->overview->hosts.n > 1)
-		json_add_text(object, "host", group->host);
+		json_stream_text(snapshot->out, "host", group->host);
 }
 
-static void describe_dso(json_object *object, const struct snapshot *snapshot, uint64_t key,
-                         uint32_t row)
+static void describe_dso(const struct snapshot *snapshot, uint64_t key, uint32_t row)
 {
 	const struct place *place = dictionary_place(snapshot->dictionary, (uint32_t)key);
 
-	json_add_text(object, "path", (uint32_t)key ? place->dso : PROFILE_OTHER);
-	document_add_known(object, "build_id", place->build_id);
+	json_stream_text(snapshot->out, "path", (uint32_t)key ? place->dso : PROFILE_OTHER);
+	print_known(snapshot, "build_id", place->build_id);
 	if (place->is_gone)
-		json_add_text(object, "status", "file-gone");
+		json_stream_text(snapshot->out, "status", "file-gone");
 }
 
-static void describe_function(json_object *object, const struct snapshot *snapshot, uint64_t key,
-                              uint32_t row)
+static void describe_function(const struct snapshot *snapshot, uint64_t key, uint32_t row)
 {
 	const struct place *place = dictionary_place(snapshot->dictionary, (uint32_t)key);
 
-	json_add_text(object, "name", place->function);
-	json_add_text(object, "dso", place->dso);
+	json_stream_text(snapshot->out, "name", place->function);
+	json_stream_text(snapshot->out, "dso", place->dso);
 }
 
 /* Sorts the list's rows, and moves one that is already [other] behind those that are shown. */
@@ -141,36 +153,58 @@ static void list_deinit(struct list *list)
 }
 DEFINE_DEINIT(struct list, list_deinit);
 
-/* Returns the array. */
-static json_object *list_add_shown(const struct list *list, json_object *parent, const char *key)
+static void print_counts(const struct snapshot *snapshot, const struct counts *counts, size_t row)
 {
-	json_object *array = json_add_array(parent, key);
+	const struct overview *overview = snapshot->overview;
 
-	for (size_t i = 0; i < list->n_shown; i++) {
-		json_object *object = json_add_object(array, NULL);
-		uint32_t row = list->order.items[i];
+	for (int is_values = 0; is_values <= 1; is_values++) {
+		json_stream_open(snapshot->out, is_values ? "values" : "samples", '{');
+		for (size_t i = 0; i < overview->n_events; i++) {
+			struct count count = counts_get(counts, row, i);
 
-		list->describe(object, list->snapshot, list->table->keys.items[row], row);
-		document_add_counts(object, "", list->snapshot->overview, &list->table->counts,
-		                    row);
+			if (overview_runs(overview, i))
+				json_stream_u64(snapshot->out, overview->events[i].event.name,
+				                is_values ? count.value : count.n_samples);
+		}
+		json_stream_close(snapshot->out, '}');
 	}
-	return array;
 }
 
-static int list_add_whole(const struct list *list, json_object *parent, const char *key)
+static size_t list_length(const struct list *list)
 {
-	CLEANUP(counts_deinit) struct counts rest = { 0 };
-	json_object *array = list_add_shown(list, parent, key);
+	return list->n_shown + (list->n_shown < list->order.n);
+}
 
-	if (list->n_shown == list->order.n)
+/* Leaves the row's object open. The position after those that are shown is [other]. */
+static int list_open_row(const struct list *list, size_t position)
+{
+	json_stream_open(list->snapshot->out, NULL, '{');
+	if (position < list->n_shown) {
+		uint32_t row = list->order.items[position];
+
+		list->describe(list->snapshot, list->table->keys.items[row], row);
+		print_counts(list->snapshot, &list->table->counts, row);
 		return 0;
+	}
+
+	CLEANUP(counts_deinit) struct counts rest = { 0 };
 	for (size_t i = list->n_shown; i < list->order.n; i++)
 		counts_add_row(&rest, 0, &list->table->counts, list->order.items[i]);
-
-	json_object *object = json_add_object(array, NULL);
-	list->describe(object, list->snapshot, 0, 0);
-	document_add_counts(object, "", list->snapshot->overview, &rest, 0);
+	list->describe(list->snapshot, 0, 0);
+	print_counts(list->snapshot, &rest, 0);
 	return rest.is_out_of_memory ? -ENOMEM : 0;
+}
+
+static int list_print(const struct list *list, const char *key, size_t length)
+{
+	json_stream_open(list->snapshot->out, key, '[');
+	for (size_t i = 0; i < length; i++) {
+		if (list_open_row(list, i) < 0)
+			return -ENOMEM;
+		json_stream_close(list->snapshot->out, '}');
+	}
+	json_stream_close(list->snapshot->out, ']');
+	return 0;
 }
 
 static int compare_owners(const void *a, const void *b, void *context)
@@ -204,32 +238,36 @@ static int gather_process_dsos(const struct list *processes, struct summary_tabl
 	return gathered->counts.is_out_of_memory ? -ENOMEM : 0;
 }
 
-static int add_process_dsos(json_object *array, const struct list *processes)
+static int print_processes(const struct list *processes)
 {
 	CLEANUP(summary_table_deinit) struct summary_table gathered = { 0 };
 	CLEANUP_ARRAY struct ids rows = { 0 };
+	const struct snapshot *snapshot = processes->snapshot;
 
 	if (gather_process_dsos(processes, &gathered) < 0 || ids_fill(&rows, gathered.keys.n) < 0)
 		return -ENOMEM;
 	ids_sort(&rows, compare_owners, gathered.keys.items);
 
-	for (size_t first = 0, end = 0; first < rows.n; first = end) {
-		uint64_t position = gathered.keys.items[rows.items[first]] >> 32;
-
-		while (end < rows.n && gathered.keys.items[rows.items[end]] >> 32 == position)
-			end++;
-
+	json_stream_open(snapshot->out, "processes", '[');
+	for (size_t position = 0, end = 0; position < list_length(processes); position++) {
 		struct list dsos = {
-			.snapshot = processes->snapshot,
+			.snapshot = snapshot,
 			.table = &gathered,
 			.compare_keys = compare_places,
 			.describe = describe_dso,
-			.order = { .items = rows.items + first, .n = end - first },
+			.order.items = rows.items + end,
 		};
-		list_rank(&dsos, processes->snapshot->limit);
-		if (list_add_whole(&dsos, json_item(array, position), "dsos") < 0)
+
+		for (; end < rows.n && gathered.keys.items[rows.items[end]] >> 32 == position;
+		     end++)
+			dsos.order.n++;
+		list_rank(&dsos, snapshot->limit);
+		if (list_open_row(processes, position) < 0 ||
+		    list_print(&dsos, "dsos", list_length(&dsos)) < 0)
 			return -ENOMEM;
+		json_stream_close(snapshot->out, '}');
 	}
+	json_stream_close(snapshot->out, ']');
 	return 0;
 }
 
@@ -239,7 +277,7 @@ static int add_process_dsos(json_object *array, const struct list *processes)
 		.compare_keys = (compare), .describe = (describer) \
 	}
 
-static int add_tables(json_object *root, const struct snapshot *snapshot)
+static int print_tables(const struct snapshot *snapshot)
 {
 	CLEANUP(list_deinit) struct list cpus = LIST(cpus, compare_numbers, describe_cpu);
 	CLEANUP(list_deinit) struct list dsos = LIST(dsos, compare_places, describe_dso);
@@ -253,20 +291,19 @@ static int add_tables(json_object *root, const struct snapshot *snapshot)
 	    list_rank_all(&functions, MIN(snapshot->limit ?: MAX_FUNCTIONS, MAX_FUNCTIONS)) < 0)
 		return -ENOMEM;
 
-	list_add_shown(&cpus, root, "cpus");
-	if (list_add_whole(&processes, root, "processes") < 0 ||
-	    add_process_dsos(json_get(root, "processes"), &processes) < 0 ||
-	    list_add_whole(&dsos, root, "dsos") < 0)
+	if (list_print(&cpus, "cpus", cpus.n_shown) < 0 || print_processes(&processes) < 0 ||
+	    list_print(&dsos, "dsos", list_length(&dsos)) < 0)
 		return -ENOMEM;
-	list_add_shown(&functions, root, "functions");
-	return 0;
+	return list_print(&functions, "functions", functions.n_shown);
 }
 
 int snapshot_write(struct query *query, const struct export_settings *settings,
                    struct output *output, struct error *err)
 {
 	CLEANUP(summary_deinit) struct summary summary = { 0 };
-	CLEANUP_JSON json_object *root = document_new("profd-snapshot");
+	CLEANUP_JSON json_object *head = document_new("profd-snapshot");
+	CLEANUP_JSON json_object *tail = json_object_new_object();
+	struct json_stream out = { .file = output->file };
 
 	int r = summary_load(&summary, query, err);
 	if (r < 0)
@@ -278,10 +315,15 @@ int snapshot_write(struct query *query, const struct export_settings *settings,
 		.dictionary = &query->dictionary,
 		.event = overview_first_event(&query->overview),
 		.limit = settings->limit,
+		.out = &out,
 	};
-	document_add_overview(root, &query->overview);
-	if (add_tables(root, &snapshot) < 0)
+	document_add_overview(head, &query->overview);
+	document_add_stacks(tail, &query->overview);
+
+	json_stream_open(&out, NULL, '{');
+	if (json_stream_members(&out, head) < 0 || print_tables(&snapshot) < 0 ||
+	    json_stream_members(&out, tail) < 0)
 		return error_no_memory(err);
-	document_add_stacks(root, &query->overview);
-	return output_json(output, root, err);
+	json_stream_close(&out, '}');
+	return 0;
 }

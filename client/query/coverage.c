@@ -48,17 +48,9 @@ void coverage_finish(struct coverage *coverage)
 
 uint64_t coverage_within_ns(const struct coverage *coverage, struct profile_range range)
 {
-	size_t first = 0;
+	size_t first = array_count_while(coverage, each, each->until_ns <= range.since_ns);
 	uint64_t total_ns = 0;
 
-	for (size_t end = coverage->n; first < end;) {
-		size_t middle = first + (end - first) / 2;
-
-		if (coverage->items[middle].until_ns <= range.since_ns)
-			first = middle + 1;
-		else
-			end = middle;
-	}
 	for (size_t i = first; i < coverage->n && coverage->items[i].since_ns < range.until_ns; i++)
 		total_ns += MIN(coverage->items[i].until_ns, range.until_ns) -
 		            MAX(coverage->items[i].since_ns, range.since_ns);

@@ -37,6 +37,7 @@ struct selection {
 	bool has_since;
 	bool has_until;
 	struct profile_range range;
+	bool may_lag; /* by a second, as the shared tables do: profd is asked for no Flush */
 	bool is_whole_by_default; /* even for the session `default` */
 
 	struct name_list events;

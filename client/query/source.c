@@ -29,12 +29,12 @@ static int add_sessions(struct catalog_sessions *sessions, json_object *status, 
 	return 0;
 }
 
-static int list_live_sessions(struct source *source, struct catalog_sessions *sessions,
-                              struct error *err)
+static int list_live_sessions(struct source *source, bool may_lag,
+                              struct catalog_sessions *sessions, struct error *err)
 {
 	CLEANUP_JSON json_object *status = NULL;
 
-	int r = connection_call(source->connection, "Flush", NULL, NULL, err);
+	int r = may_lag ? 0 : connection_call(source->connection, "Flush", NULL, NULL, err);
 	if (r == VARLINK_FAILED)
 		source->store_failure = *err;
 	else if (r < 0)
@@ -69,12 +69,12 @@ static int list_stored_sessions(struct catalog_sessions *sessions, struct error 
 	return 0;
 }
 
-static int list_sessions(struct source *source, struct catalog_sessions *sessions,
+static int list_sessions(struct source *source, bool may_lag, struct catalog_sessions *sessions,
                          struct error *err)
 {
 	int r = connection_open_service(&source->connection, &source->absence);
 	if (r == 0)
-		r = list_live_sessions(source, sessions, &source->absence);
+		r = list_live_sessions(source, may_lag, sessions, &source->absence);
 	if (r == 0)
 		return 0;
 	if (r == VARLINK_PERMISSION_DENIED || r == -ENOMEM)
@@ -114,7 +114,7 @@ int source_open(struct source *source, const struct selection *selection, struct
 	CLEANUP(catalog_sessions_deinit) struct catalog_sessions sessions = { 0 };
 	const char *name = selection->session ?: getenv("PROFD_SESSION");
 
-	int r = list_sessions(source, &sessions, err);
+	int r = list_sessions(source, selection->may_lag, &sessions, err);
 	if (r < 0)
 		return r;
 

@@ -2,8 +2,7 @@
 #include "client/query/summary.h"
 
 #include "client/query/calltree.h"
-#include "common/folders.h"
-#include "common/tables/reader.h"
+#include "client/query/live.h"
 
 void summary_table_deinit(struct summary_table *table)
 {
@@ -135,18 +134,8 @@ static void add_view_process(struct summary_table *pairs, const struct tables_vi
                              struct query *query, const struct tables_process *row)
 {
 	struct dictionary *dictionary = &query->dictionary;
-	struct group group = {
-		.host = view->host.name,
-		.comm = row->process.comm,
-		.exe = row->process.exe,
-		.unit = row->process.unit,
-		.cgroup = row->process.cgroup,
-		.container = row->process.container,
-		.pod = row->process.pod,
-		.start_ns = row->process.start_ns,
-		.pid = row->process.pid,
-	};
-	uint32_t process = row->is_other ? 0 : dictionary_add_group(dictionary, group);
+	uint32_t process =
+		row->is_other ? 0 : dictionary_add_group(dictionary, live_group(view, row));
 
 	for (const struct tables_process_dso *dso = row->dsos; dso < row->dsos + row->n_dsos; dso++)
 		add_view_counts(
@@ -155,36 +144,13 @@ static void add_view_process(struct summary_table *pairs, const struct tables_vi
 			view, query, dso->counts);
 }
 
-static int add_view_overview(const struct tables_view *view, struct query *query, struct error *err)
-{
-	struct overview *overview = &query->overview;
-
-	overview->range = (struct profile_range){ view->start_wall_ns, view->end_wall_ns };
-	overview->covered_ns = view->covered_ns;
-
-	for (size_t i = 0; i < view->events.n; i++) {
-		const struct tables_event *from = &view->events.items[i];
-		int index = overview_add_event(overview, &query->dictionary, &from->event, err);
-
-		if (index < 0)
-			return index;
-		query->events[i] = (uint8_t)index;
-		overview->events[index].total.n_samples += from->total.n_samples;
-		overview->events[index].total.value += from->total.value;
-		profile_tally_add(&overview->events[index].tally, &from->tally);
-		for (size_t state = 0; state < STACK_N_STATES; state++)
-			overview->stacks[state] += view->stacks[state][i];
-	}
-	return overview_add_host(overview, &query->dictionary, &view->host, err);
-}
-
 static int load_view(struct summary *summary, const struct tables_view *view, struct query *query,
                      struct error *err)
 {
 	CLEANUP(summary_table_deinit) struct summary_table pairs = { 0 };
 	struct dictionary *dictionary = &query->dictionary;
 
-	int r = add_view_overview(view, query, err);
+	int r = live_add_overview(view, query, err);
 	if (r < 0)
 		return r;
 
@@ -206,35 +172,6 @@ static int load_view(struct summary *summary, const struct tables_view *view, st
 		                query, row->counts);
 	}
 	return 0;
-}
-
-/* NULL whenever the segments give the better answer, or the only one. */
-static struct tables_view *read_view(const struct query *query)
-{
-	const struct selection *selection = query->selection;
-	const struct source *source = &query->source;
-	CLEANUP(tables_view_free) struct tables_view *view = NULL;
-	CLEANUP_FD int fd = -1;
-
-	if (!source->is_running || selection->has_since || selection->has_until ||
-	    selection->events.n > 0 || selection_filters_rows(selection))
-		return NULL;
-
-	bool is_window = source_is_window(source, selection);
-	if (connection_get_tables(source->connection, source->session, &fd, NULL) < 0 ||
-	    tables_read(fd, is_window ? TABLES_WINDOW : TABLES_SINCE_START, &view, NULL) < 0)
-		return NULL;
-	if (*source->store_failure.message)
-		return TAKE_PTR(view);
-
-	/* The tables begin empty when profd does, so after a restart older samples are only stored.
-	 */
-	CLEANUP(catalog_segments_deinit) struct catalog_segments stored = { 0 };
-	bool lacks_start = view->start_wall_ns > query->range.since_ns + NS_PER_SEC &&
-	                   catalog_open_segments(folders_state(), source->session, PROFILE_NO_TIME,
-	                                         &stored, NULL) == 0 &&
-	                   stored.stored_extent.since_ns < view->start_wall_ns - 10 * NS_PER_MS;
-	return view->is_folded || lacks_start ? NULL : TAKE_PTR(view);
 }
 
 static int count_cpus(const struct query *query, const struct profile_batch *batch,
@@ -288,7 +225,7 @@ static int load_segments(struct summary *summary, struct query *query, struct er
 
 int summary_load(struct summary *summary, struct query *query, struct error *err)
 {
-	CLEANUP(tables_view_free) struct tables_view *view = read_view(query);
+	CLEANUP(tables_view_free) struct tables_view *view = live_read(query);
 
 	int r = view ? load_view(summary, view, query, err) : load_segments(summary, query, err);
 	if (r == 0 && (is_out_of_memory(summary) || query->dictionary.is_out_of_memory))

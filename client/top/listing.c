@@ -53,15 +53,17 @@ static int copy_tree(struct calltree *copy, struct scene *scene, const struct tr
 {
 	struct dictionary *dictionary = &scene->query->dictionary;
 	enum place_level level = keys_place_level(&trail_last(trail)->keys);
+	const struct calltree *tree =
+		scene->has_stacks || level <= PLACE_DSO ? &scene->tree : &scene->functions;
 	CLEANUP_ARRAY struct ids copies = { 0 };
 	CLEANUP_ARRAY struct ids places = { 0 };
 
-	if (array_extend(&copies, scene->tree.nodes.n) < 0 ||
+	if (array_extend(&copies, tree->nodes.n) < 0 ||
 	    array_extend(&places, interner_count(&dictionary->places) + 1) < 0)
 		return -ENOMEM;
 
 	for (size_t i = 1; i < copies.n; i++) {
-		struct calltree_node from = scene->tree.nodes.items[i];
+		struct calltree_node from = tree->nodes.items[i];
 		uint32_t node = copies.items[from.parent];
 
 		if (from.parent == 0) {
@@ -79,7 +81,7 @@ static int copy_tree(struct calltree *copy, struct scene *scene, const struct tr
 		}
 		copies.items[i] = node;
 		if (node != 0)
-			counts_add_row(&copy->self, node, &scene->tree.self, i);
+			counts_add_row(&copy->self, node, &tree->self, i);
 	}
 	return copy->self.is_out_of_memory ? -ENOMEM : 0;
 }
@@ -147,6 +149,20 @@ static bool is_shown(const struct dictionary *dictionary, const struct trail *tr
 	return text && strcasestr(text, step->filter);
 }
 
+bool listing_needs_stacks(const struct trail *trail, struct listing_order order)
+{
+	const struct trail_step *last = trail_last(trail);
+	enum place_level level = keys_place_level(&last->keys);
+	struct keys of_groups = { 0 }, of_places = { 0 };
+
+	keys_split(&trail->steps.items[0].keys, &of_groups, &of_places);
+	if (last->is_callers || level > PLACE_FUNCTION ||
+	    (level != PLACE_NONE && order.is_by_total))
+		return true;
+	return keys_have(&of_groups, KEY_THREAD) || keys_have(&of_groups, KEY_CPU) ||
+	       (level == PLACE_FUNCTION && of_groups.n > 0);
+}
+
 int listing_fill(struct listing *listing, struct scene *scene, const struct trail *trail,
                  struct listing_order order)
 {
@@ -157,15 +173,19 @@ int listing_fill(struct listing *listing, struct scene *scene, const struct trai
 	size_t n = 0;
 
 	listing_deinit(listing);
-	listing->has_totals = keys_place_level(&step->keys) != PLACE_NONE && !step->is_callers;
+	listing->has_totals = scene->has_stacks && keys_place_level(&step->keys) != PLACE_NONE &&
+	                      !step->is_callers;
+	listing->awaits_stacks = !scene->has_stacks && listing_needs_stacks(trail, order);
+	if (listing->awaits_stacks)
+		return 0;
 
 	int r = copy_tree(&tree, scene, trail);
 	if (r == 0)
 		r = step->is_callers ? rank_callers(ranking, &tree, trail, dictionary)
 		                     : ranking_add_tree(ranking, &tree);
 	if (r == 0)
-		r = ranking_sort_by(ranking, scene->query, order.event, order.is_by_total,
-		                    &listing->rows);
+		r = ranking_sort_by(ranking, scene->query, order.event,
+		                    order.is_by_total && listing->has_totals, &listing->rows);
 	if (r < 0 || dictionary->is_out_of_memory)
 		return -ENOMEM;
 

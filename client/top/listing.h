@@ -20,9 +20,13 @@ struct listing {
 	struct ranking ranking; /* its ids are those of the scene's dictionary */
 	struct ids rows;
 	bool has_totals;
+	bool awaits_stacks; /* it is empty, since the scene has none */
 };
 
 void listing_deinit(struct listing *listing);
+
+/* Whether the shared tables know too little for this view. */
+bool listing_needs_stacks(const struct trail *trail, struct listing_order order);
 
 /* Replaces the rows. Returns 0 or -ENOMEM. */
 int listing_fill(struct listing *listing, struct scene *scene, const struct trail *trail,

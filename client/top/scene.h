@@ -2,8 +2,9 @@
 #pragma once
 
 /*
- * All that `top` knows at one moment: a finished query, and a call tree that is fine enough for
- * every view. So moving between views reads nothing, also while paused.
+ * All that `top` knows at one moment: a finished query, and a call tree. From segments, the tree is
+ * fine enough for every view. The shared tables cost profd nothing and answer at once, but have no
+ * stacks, and do not say whose a function's samples are.
  */
 
 #include <pthread.h>
@@ -14,6 +15,8 @@ struct scene {
 	struct selection selection; /* borrows its lists */
 	struct query *query;
 	struct calltree tree;
+	bool has_stacks;           /* or else the tree has only DSOs, right below their processes */
+	struct calltree functions; /* and then, these below one group for all */
 };
 
 void scene_free(struct scene *scene);
@@ -23,6 +26,8 @@ struct scene_source {
 	struct selection selection; /* borrows its lists */
 	struct keys keys;           /* that the user asked for, beside those of the usual views */
 	uint64_t window_ns;         /* or 0, for the selection's range */
+	bool needs_stacks;
+	struct profile_range range; /* if it is not empty, what is read instead */
 };
 
 /* The selection with the window that ends now. */
@@ -34,7 +39,7 @@ int scene_load(const struct scene_source *source, struct progress *progress, str
 
 /* Loads on a thread, so that keys still work while a query is slow or profd hangs. */
 struct scene_loader {
-	const struct scene_source *source; /* the only member to set */
+	struct scene_source source; /* may be set while it is not busy */
 	bool is_busy;
 
 	pthread_t thread;

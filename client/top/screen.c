@@ -198,7 +198,9 @@ static int draw_table(struct top *top, int y, int end_y)
 		draw_line(y++, i == top->cursor ? A_REVERSE : A_NORMAL, strsep(&rest, "\n"));
 
 	struct error why = { "no rows" };
-	if (top->n_shown == 0) {
+	if (top->listing.awaits_stacks) {
+		draw_line(y, A_NORMAL, "reading stacks");
+	} else if (top->n_shown == 0) {
 		(void)query_is_empty(top->scene->query, &why);
 		draw_raw_line(y, A_NORMAL, "", why.message, "");
 	}

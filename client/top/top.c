@@ -74,6 +74,26 @@ static void schedule_load(struct top *top, bool has_failed)
 		top->next_load_ns = UINT64_MAX;
 }
 
+/* A paused scene that lacks stacks gets those of its own time. */
+static int start_load(struct top *top)
+{
+	struct scene_source *source = &top->loader.source;
+
+	*source = top->settings.source;
+	source->needs_stacks = listing_needs_stacks(&top->trail, top->order);
+	if (top->is_paused)
+		source->range = top->scene->query->overview.range;
+	top->load_start_ns = clock_now();
+	return scene_loader_start(&top->loader, &top->trouble);
+}
+
+static bool load_is_due(const struct top *top, uint64_t now_ns)
+{
+	if (top->listing.awaits_stacks && !*top->trouble.message)
+		return true;
+	return now_ns >= top->next_load_ns && (!top->is_paused || top->listing.awaits_stacks);
+}
+
 /* Returns 1 if there is something new to draw. A failure to read leaves the last scene. */
 static int follow_source(struct top *top)
 {
@@ -81,13 +101,11 @@ static int follow_source(struct top *top)
 	uint64_t now_ns = clock_now();
 	int r = 0;
 
-	if (!top->loader.is_busy && !top->is_paused && now_ns >= top->next_load_ns) {
-		top->load_start_ns = now_ns;
-		r = scene_loader_start(&top->loader, &top->trouble);
-	}
+	if (!top->loader.is_busy && load_is_due(top, now_ns))
+		r = start_load(top);
 	r = r ?: scene_loader_poll(&top->loader, &scene, &top->trouble);
 	if (r == 0 && top->loader.is_busy && !*top->trouble.message &&
-	    now_ns - top->load_start_ns > PATIENCE_NS)
+	    now_ns > top->load_start_ns + PATIENCE_NS)
 		return error_set(&top->trouble, 1, "waiting for newer data");
 	if (r == 0)
 		return 0;
@@ -96,7 +114,7 @@ static int follow_source(struct top *top)
 	schedule_load(top, !scene || scene->query->warnings.n > 0);
 	if (scene)
 		top->trouble.message[0] = '\0';
-	if (!scene || top->is_paused)
+	if (!scene || (top->is_paused && profile_range_is_empty(top->loader.source.range)))
 		return 1;
 
 	scene_free(top->scene);
@@ -137,7 +155,9 @@ static int load_first(struct top *top, struct error *err)
 	CLEANUP(progress_clear) struct progress progress = { .activity = "Reading" };
 	struct scene_source *source = &top->settings.source;
 
-	top->loader.source = source;
+	if (trail_start(&top->trail, &source->keys) < 0)
+		return error_no_memory(err);
+	source->needs_stacks = listing_needs_stacks(&top->trail, top->order);
 	top->load_start_ns = clock_now();
 
 	int r = scene_load(source, &progress, &top->scene, err);
@@ -149,9 +169,7 @@ static int load_first(struct top *top, struct error *err)
 	if (source->selection.inputs.n == 0)
 		source->selection.session = memcpy(top->session, top->scene->query->source.session,
 		                                   sizeof(top->session));
-	if (trail_start(&top->trail, &source->keys) < 0 || top_list(top) < 0)
-		return error_no_memory(err);
-	return 0;
+	return top_list(top) < 0 ? error_no_memory(err) : 0;
 }
 
 int top_run(const struct top_settings *settings, struct error *err)

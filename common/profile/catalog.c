@@ -268,3 +268,16 @@ int catalog_open_segments(const char *state_path, const char *session, struct pr
 	}
 	return error_set(err, -EAGAIN, "%s changes faster than it can be read: try again", path);
 }
+
+uint64_t catalog_first_finished_ns(const char *state_path, const char *session)
+{
+	CLEANUP_ARRAY struct layout_segments segments = { 0 };
+	uint64_t first_ns = UINT64_MAX;
+	char path[PATH_MAX];
+	CLEANUP_FD int fd = open_folder(state_path, session, path);
+
+	if (fd >= 0 && layout_list(fd, &segments) == 0)
+		ARRAY_FOREACH(segment, &segments)
+			first_ns = MIN(first_ns, segment->extent.since_ns);
+	return first_ns;
+}

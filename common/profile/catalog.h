@@ -63,3 +63,9 @@ DEFINE_DEINIT(struct catalog_segments, catalog_segments_deinit);
  */
 int catalog_open_segments(const char *state_path, const char *session, struct profile_range range,
                           struct catalog_segments *ret, struct error *err);
+
+/*
+ * Where the session's finished segments begin, by their names alone, or UINT64_MAX. A profd
+ * finishes those of the one before when it starts.
+ */
+uint64_t catalog_first_finished_ns(const char *state_path, const char *session);

@@ -25,7 +25,8 @@ struct layout_segment {
 	struct profile_range extent;
 
 	bool is_covered;     /* a merged segment holds the same samples */
-	uint64_t size_bytes; /* for the caller's use */
+	uint64_t size_bytes; /* these two are for the caller's use */
+	uint64_t shift_ns;
 };
 
 struct layout_segments {

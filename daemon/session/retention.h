@@ -20,6 +20,12 @@ struct retention {
 
 void retention_set_time(struct retention *retention, struct store_time time);
 
+/*
+ * A clock that is wrong when profd starts shows only as a leap between the dates of two segments,
+ * or from the last to now. That counts as no time. Call this before asking what is expired or due.
+ */
+void retention_find_leaps(const struct retention *retention, struct layout_segments *segments);
+
 /* Both are a small part of the limits, since a segment is deleted as a whole. */
 uint64_t retention_segment_ns(const struct retention *retention);
 uint64_t retention_segment_bytes(const struct retention *retention);

@@ -138,6 +138,16 @@ static int deliver_to_stream(struct sink *sink, struct buffer *output, struct er
 	return sink_stream_pump(&sink->stream, sink->pace == SINK_REPLAY ? -1 : 0, err);
 }
 
+/* A burst can be larger than the reserve. It then becomes a gap, and the session stops. */
+static int check_share(struct sink *sink, size_t size_bytes, struct error *err)
+{
+	int r = store_check_share(sink->store, sink->folder->name, size_bytes, err);
+
+	if (r < 0)
+		drop_segment(sink);
+	return r;
+}
+
 /* Hands on the chunks that the writer has encoded. */
 static int deliver(struct sink *sink, struct error *err)
 {
@@ -147,9 +157,13 @@ static int deliver(struct sink *sink, struct error *err)
 		return deliver_to_stream(sink, output, err);
 
 	sink->largest_append_bytes = MAX(sink->largest_append_bytes, output->n);
-	if (output->n > 0 && store_append(sink->store, sink->folder, NULL) < 0)
+	if (output->n == 0)
+		return 0;
+
+	int r = check_share(sink, output->n, err);
+	if (r == 0 && store_append(sink->store, sink->folder, NULL) < 0)
 		sink->has_dropped = true;
-	return 0;
+	return r;
 }
 
 static int append(struct sink *sink, struct error *err)
@@ -210,7 +224,9 @@ static int advance(struct sink *sink, struct store_time time, bool must_append, 
 		store_disk_sync(sink->folder->disk, sink->folder->active_fd);
 
 	/* Stopping appends once more, and that should fit too. */
-	return store_check_share(sink->store, sink->folder->name, sink->largest_append_bytes, err);
+	return store_check_share(sink->store, sink->folder->name,
+	                         MAX(sink->largest_append_bytes, store_reserve_bytes(sink->store)),
+	                         err);
 }
 
 int sink_tick(struct sink *sink, struct store_time time, struct error *err)
@@ -231,9 +247,11 @@ int sink_set_header(struct sink *sink, const struct profile_header *header, stru
 static int close_stored(struct sink *sink, struct error *err)
 {
 	int r = profile_writer_flush(sink->writer, err);
+	size_t size_bytes = profile_writer_output(sink->writer)->n;
 
-	if (r == 0 && profile_writer_output(sink->writer)->n > 0)
-		r = store_append(sink->store, sink->folder, err);
+	if (r == 0 && size_bytes > 0)
+		r = check_share(sink, size_bytes, err)
+		            ?: store_append(sink->store, sink->folder, err);
 	store_folder_seal(sink->folder);
 	return r;
 }
@@ -263,7 +281,7 @@ int sink_close(struct sink *sink, struct warnings *warnings, struct error *err)
 {
 	if (sink->has_dropped && warnings)
 		warnings_add(warnings, "the profile has gaps, since %s",
-		             sink->store ? "the disk did not take all of it"
+		             sink->store ? "the store did not take all of it"
 		                         : "it was not read as fast as it was written");
 	return sink->store ? close_stored(sink, err) : close_stream(sink, err);
 }

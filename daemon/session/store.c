@@ -3,13 +3,16 @@
 
 #include <inttypes.h>
 
+#include "common/json_read.h"
 #include "common/json_write.h"
 #include "common/log.h"
 #include "daemon/session/store_append.h"
 #include "daemon/session/store_merge.h"
+#include "daemon/session/store_shares.h"
 
 #define PLAN_EVERY_NS (60 * NS_PER_SEC)
 #define RETRY_MERGES_EVERY_NS (3600 * NS_PER_SEC)
+#define RESERVES_PER_SHARE 32
 
 struct store {
 	struct store_disk disk;
@@ -87,6 +90,20 @@ static int load_folder(void *context, int sessions_fd, const char *name)
 	return r == -ENOTDIR ? 0 : r;
 }
 
+static int load_kinds(struct store *store)
+{
+	CLEANUP(catalog_sessions_deinit) struct catalog_sessions sessions = { 0 };
+	int r = catalog_list_sessions(store->disk.path, &sessions, NULL);
+
+	ARRAY_FOREACH(session, &sessions) {
+		struct store_folder *folder = find_folder(store, session->name);
+
+		if (folder && !folder->record)
+			folder->is_configured = json_get_bool(session->record, "configured");
+	}
+	return r;
+}
+
 /* Comes before all writing: the disk may have been full at the start, or the folder deleted. */
 static int attach(struct store *store, struct error *err)
 {
@@ -96,6 +113,8 @@ static int attach(struct store *store, struct error *err)
 
 	store_merge_cancel(&store->merge);
 	r = layout_visit(store->disk.sessions_fd, load_folder, store);
+	if (r == 0)
+		r = load_kinds(store);
 	if (r < 0) {
 		/* Without knowing all segments, it could give a number twice. */
 		fd_close(&store->disk.sessions_fd);
@@ -164,38 +183,16 @@ uint64_t store_session_size_bytes(const struct store *store, const char *name)
 	return folder ? folder->size_bytes : 0;
 }
 
-static uint64_t named_bytes(const struct store *store)
-{
-	return store_size_bytes(store) - store_session_size_bytes(store, STORE_DEFAULT_SESSION);
-}
-
 const char *store_error(const struct store *store)
 {
 	return store->error.message[0] ? store->error.message : NULL;
 }
 
-/* Deletes what has expired, and then the oldest until `extra_bytes` more would fit. */
-static void trim_default(struct store *store, uint64_t extra_bytes)
+/* Makes room for `extra_bytes` more of `growing`, which may be NULL. */
+static void trim(struct store *store, const struct store_folder *growing, uint64_t extra_bytes)
 {
-	struct store_folder *folder = find_folder(store, STORE_DEFAULT_SESSION);
-	uint64_t max_bytes = retention_default_bytes(&store->retention, named_bytes(store));
-	struct store_merge *merge = &store->merge;
-
-	for (size_t i = 0; folder && i < folder->segments.n;) {
-		const struct layout_segment *segment = &folder->segments.items[i];
-		uint64_t merging_bytes = merge->folder ? merge->output.size_bytes : 0;
-
-		if (folder->size_bytes + merging_bytes + extra_bytes <= max_bytes &&
-		    !retention_is_expired(&store->retention, segment)) {
-			i++;
-		} else if (merge->folder == folder && segment->last >= merge->output.first &&
-		           segment->first <= merge->output.last) {
-			store_merge_cancel(merge);
-			i = 0;
-		} else if (store_folder_delete_segment(folder, i) < 0) {
-			return;
-		}
-	}
+	store_shares_trim(store->folders.items, store->folders.n, &store->retention, &store->merge,
+	                  growing, extra_bytes);
 }
 
 /* A stopped session keeps all its detail: somebody made it in order to look at it. */
@@ -207,12 +204,14 @@ static bool start_merge(struct store *store)
 		struct store_folder *folder = *item;
 		const struct layout_segments *segments = &folder->segments;
 
-		if (!folder->writer ||
-		    !retention_plan_merge(&store->retention, segments, folder->merge_from, &plan))
+		if (!folder->writer)
+			continue;
+		retention_find_leaps(&store->retention, &folder->segments);
+		if (!retention_plan_merge(&store->retention, segments, folder->merge_from, &plan))
 			continue;
 
 		/* Making room for the output may delete inputs. */
-		trim_default(store, plan.output.size_bytes);
+		trim(store, folder, plan.output.size_bytes);
 		if (!retention_plan_merge(&store->retention, segments, folder->merge_from, &plan))
 			continue;
 		store_merge_start(&store->merge, folder, &plan, store->merges_inline);
@@ -260,7 +259,7 @@ void store_tick(struct store *store, struct store_time time)
 			save_record(store, store->folders.items[i]);
 
 	retention_set_time(&store->retention, time);
-	trim_default(store, 0);
+	trim(store, NULL, 0);
 	tend_merges(store, time.now_ns);
 }
 
@@ -283,6 +282,7 @@ int store_save(struct store *store, const char *name, struct json_object *record
 
 	free(folder->record);
 	folder->record = copy;
+	folder->is_configured = json_get_bool(record, "configured");
 	folder->needs_saving = true;
 	save_record(store, folder);
 	return 0;
@@ -329,9 +329,12 @@ int store_remove(struct store *store, const char *name, struct error *err)
 int store_check_share(const struct store *store, const char *name, uint64_t size_bytes,
                       struct error *err)
 {
+	const struct store_folder *folder = find_folder(store, name);
 	uint64_t max_bytes = retention_named_bytes(&store->retention);
 
-	if (strcmp(name, STORE_DEFAULT_SESSION) == 0 || named_bytes(store) + size_bytes < max_bytes)
+	if (strcmp(name, STORE_DEFAULT_SESSION) == 0 || (folder && folder->is_configured) ||
+	    store_shares_kept_bytes(store->folders.items, store->folders.n) + size_bytes <=
+	            max_bytes)
 		return 0;
 	return error_set(err, -EDQUOT,
 	                 "the sessions beside default have used their half of the store's size "
@@ -339,12 +342,17 @@ int store_check_share(const struct store *store, const char *name, uint64_t size
 	                 (uint64_t)(max_bytes / KIB));
 }
 
+uint64_t store_reserve_bytes(const struct store *store)
+{
+	return retention_named_bytes(&store->retention) / RESERVES_PER_SHARE;
+}
+
 int store_claim(struct store *store, const char *name, struct profile_writer *writer,
                 struct store_folder **ret, struct error *err)
 {
 	struct store_folder *folder;
 
-	int r = store_check_share(store, name, 0, err);
+	int r = store_check_share(store, name, store_reserve_bytes(store), err);
 	if (r == 0)
 		r = need_folder(store, name, &folder, err);
 	if (r < 0)
@@ -371,7 +379,7 @@ int store_append(struct store *store, struct store_folder *folder, struct error 
 
 	int r = attach(store, &failure);
 	if (r == 0) {
-		trim_default(store, output->n);
+		trim(store, folder, output->n);
 		r = store_folder_append(folder, output, profile_writer_extent(folder->writer));
 		if (r < 0)
 			(void)describe(store, r, &failure);

@@ -28,7 +28,7 @@ struct store_time {
 struct store_time store_time_now(void);
 
 struct store_limits {
-	uint64_t max_age_ns;     /* of the default session's samples */
+	uint64_t max_age_ns;     /* of the samples of `default` and the configured sessions */
 	uint64_t max_size_bytes; /* of all sessions */
 };
 

@@ -24,3 +24,6 @@ bool store_segment_is_full(const struct store *store, const struct store_folder 
 /* Fails with -EDQUOT if the session may not store this much more. */
 int store_check_share(const struct store *store, const char *name, uint64_t size_bytes,
                       struct error *err);
+
+/* Sessions stop, and do not start, when less than this is left: it is for their last appends. */
+uint64_t store_reserve_bytes(const struct store *store);

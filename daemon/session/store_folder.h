@@ -17,6 +17,7 @@ struct store_folder {
 
 	char *record; /* NULL if none was given in this run */
 	bool needs_saving;
+	bool is_configured; /* it always runs, so its oldest samples make room for the newest */
 
 	struct layout_segments segments; /* all but the active one */
 	uint64_t size_bytes;             /* of all */

@@ -11,7 +11,7 @@ import pytest
 from support.needs import need_program
 from support.processes import wait_until
 from support.profiles import CLOCK, Profile, counter, shop
-from support.workspace import words
+from support.workspace import release, words
 
 
 class Screen:
@@ -146,6 +146,22 @@ def test_live_pause_and_a_restart_of_the_daemon(profd, work, top):
     screen.expect("Not live")
     screen.expect("by function", "f")
     screen.expect("^status 0", "q")
+
+
+def test_the_shared_tables_serve_the_views_without_stacks(profd, work, top):
+    shell = work.spawn_held("bash", "-c", "echo held; read -r; ./ours 300; echo held; read -r || :")
+    work.compile("busy.c", output="ours")
+    with profd.session("--events", "cpu-clock@f499", "--pid", shell.pid) as session:
+        release(shell)
+        screen = top(profd, "--session", session, "--interval", "200ms")
+        screen.expect(r"by process\n.*\n.* ours$")
+        screen.expect(r"ours > by dso\n.*\n.*/ours$", "Enter", without="TOTAL")
+        screen.expect(r"by function\n.*\n.* ours \w+$", "f", without="TOTAL")
+
+        screen.expect(r"\[paused\]", "Space")
+        screen.expect(r"callers .*paused.*\n.*\n ?\d+\.\d+% ", "Enter")
+        screen.expect(r"TOTAL▼(?s:.*) ours main$", "Left", "t", "Space", without="paused")
+        screen.expect("by function", "t", without="TOTAL")
 
 
 def test_without_a_terminal_it_prints_one_table(profctl):

@@ -2,6 +2,7 @@
 
 /* The store's limits and merges, over simulated days. */
 
+#include "common/json_write.h"
 #include "tests/unit/daemon/session/simulation.h"
 
 static struct sums read_day(struct simulation *simulation, uint64_t day)
@@ -154,6 +155,104 @@ static void test_named_sessions_stop_at_half(void **state)
 	sink_free(named);
 }
 
+static struct sink *start_named(struct simulation *simulation, const char *name, bool is_configured)
+{
+	CLEANUP_JSON json_object *record = json_object_new_object();
+	struct profile_header header = synthetic_header(name);
+	struct sink *sink = NULL;
+
+	json_add_bool(record, "configured", is_configured);
+	assert_int_equal(store_save(simulation->store, name, record, NULL), 0);
+	assert_int_equal(sink_new_stored(simulation->store, &header, simulation->time, &sink, NULL),
+	                 0);
+	return sink;
+}
+
+static void test_a_burst_does_not_pass_the_half(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->options.limits.max_size_bytes = MIB;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+
+	CLEANUP(sink_free) struct sink *named = start_named(simulation, "burst", false);
+	simulation_wait(simulation, NS_PER_SEC);
+	assert_int_equal(simulation_feed(simulation, named), 0);
+	assert_int_equal(sink_flush(named, simulation->time, NULL), 0);
+
+	simulation->samples_per_tick = 100000;
+	simulation_wait(simulation, NS_PER_SEC);
+	assert_int_equal(simulation_feed(simulation, named), -EDQUOT);
+	assert_int_equal(sink_close(named, NULL, NULL), 0);
+
+	struct sums sums = simulation_read(simulation, "burst", PROFILE_ALL_TIME, NULL);
+	assert_int_equal(sums.n_samples, 2);
+	assert_int_equal(sums.covered_ns, NS_PER_SEC);
+	assert_null(store_error(simulation->store));
+}
+
+static void test_a_configured_session_rolls_within_the_other_half(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->options.limits = (struct store_limits){ DAY_NS, MIB };
+	simulation->samples_per_tick = 100;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+
+	struct sink *sink = start_named(simulation, "always", true);
+	for (int i = 0; i < 600; i++) {
+		simulation_run(simulation, NS_PER_SEC);
+		assert_int_equal(simulation_feed(simulation, sink), 0);
+		assert_true(store_size_bytes(simulation->store) <= MIB);
+	}
+	assert_int_equal(sink_close(sink, NULL, NULL), 0);
+	sink_free(sink);
+
+	struct sums sums = simulation_read(simulation, "always", PROFILE_ALL_TIME, NULL);
+	assert_true(sums.extent.since_ns > MIDNIGHT_NS);
+	assert_int_equal(sums.extent.until_ns, simulation->time.wall_ns);
+	assert_true(store_session_size_bytes(simulation->store, "default") > MIB * 7 / 16);
+	sink_free(start_named(simulation, "another", false));
+
+	/* The saved record tells the next profd that it expires. */
+	simulation_stop(simulation);
+	simulation_wait(simulation, 2 * DAY_NS);
+	simulation_start(simulation);
+	simulation_run(simulation, NS_PER_SEC);
+	assert_int_equal(store_session_size_bytes(simulation->store, "always"), 0);
+}
+
+static void restart_at(struct simulation *simulation, uint64_t wall_ns)
+{
+	simulation_stop(simulation);
+	simulation->time = (struct store_time){ NS_PER_SEC, NS_PER_SEC, wall_ns };
+	simulation_start(simulation);
+}
+
+static void test_starting_under_a_wild_clock_expires_nothing(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->tick_ns = 10 * MINUTE_NS;
+	simulation_start(simulation);
+	simulation_run(simulation, DAY_NS);
+	for (uint64_t day = 0; day < 2; day++) {
+		restart_at(simulation, MIDNIGHT_NS + (4000 + day) * DAY_NS);
+		simulation_run(simulation, DAY_NS);
+	}
+	restart_at(simulation, MIDNIGHT_NS + 3 * DAY_NS);
+	simulation_run(simulation, DAY_NS);
+	assert_int_equal(simulation_totals(simulation).n_samples, simulation->n_samples);
+
+	/* What was stored under either clock still ages. */
+	simulation_run(simulation, 7 * DAY_NS);
+	assert_in_range(simulation_totals(simulation).extent.since_ns, MIDNIGHT_NS + 3 * DAY_NS,
+	                MIDNIGHT_NS + 4 * DAY_NS);
+	assert_int_equal(simulation_totals(simulation).extent.until_ns, simulation->time.wall_ns);
+}
+
 static void test_a_stopped_session_stays_as_it_is(void **state)
 {
 	struct simulation *simulation = *state;
@@ -234,6 +333,9 @@ int main(void)
 		SIMULATED_TEST(test_long_histories_get_hourly_rows),
 		SIMULATED_TEST(test_a_short_retention_is_followed_closely),
 		SIMULATED_TEST(test_named_sessions_stop_at_half),
+		SIMULATED_TEST(test_a_burst_does_not_pass_the_half),
+		SIMULATED_TEST(test_a_configured_session_rolls_within_the_other_half),
+		SIMULATED_TEST(test_starting_under_a_wild_clock_expires_nothing),
 		SIMULATED_TEST(test_a_stopped_session_stays_as_it_is),
 		SIMULATED_TEST(test_clock_steps_lose_and_double_nothing),
 		SIMULATED_TEST(test_suspend_and_reboot_are_gaps),

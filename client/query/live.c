@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/query/live.h"
+
+#include "common/clock.h"
+#include "common/folders.h"
+
+/* The tables begin empty when profd does, so after a restart older samples are only stored. */
+static bool lacks_start(const struct tables_view *view, const struct query *query)
+{
+	return view->start_wall_ns > query->range.since_ns + NS_PER_SEC &&
+	       catalog_first_finished_ns(folders_state(), query->source.session) <
+	               view->start_wall_ns - 10 * NS_PER_MS;
+}
+
+bool live_can_answer(const struct selection *selection)
+{
+	return selection->inputs.n == 0 && !selection->has_since && !selection->has_until &&
+	       selection->events.n == 0 && !selection_filters_rows(selection);
+}
+
+struct tables_view *live_read(const struct query *query)
+{
+	const struct selection *selection = query->selection;
+	const struct source *source = &query->source;
+	CLEANUP(tables_view_free) struct tables_view *view = NULL;
+	CLEANUP_FD int fd = -1;
+
+	if (!source->is_running || !live_can_answer(selection))
+		return NULL;
+
+	bool is_window = source_is_window(source, selection);
+	if (connection_get_tables(source->connection, source->session, &fd, NULL) < 0 ||
+	    tables_read(fd, is_window ? TABLES_WINDOW : TABLES_SINCE_START, &view, NULL) < 0)
+		return NULL;
+	if (*source->store_failure.message)
+		return TAKE_PTR(view);
+	return view->is_folded || lacks_start(view, query) ? NULL : TAKE_PTR(view);
+}
+
+int live_add_overview(const struct tables_view *view, struct query *query, struct error *err)
+{
+	struct overview *overview = &query->overview;
+
+	overview->range = (struct profile_range){ view->start_wall_ns, view->end_wall_ns };
+	overview->covered_ns = view->covered_ns;
+
+	for (size_t i = 0; i < view->events.n; i++) {
+		const struct tables_event *from = &view->events.items[i];
+		int index = overview_add_event(overview, &query->dictionary, &from->event, err);
+
+		if (index < 0)
+			return index;
+		query->events[i] = (uint8_t)index;
+		overview->events[index].total.n_samples += from->total.n_samples;
+		overview->events[index].total.value += from->total.value;
+		profile_tally_add(&overview->events[index].tally, &from->tally);
+		for (size_t state = 0; state < STACK_N_STATES; state++)
+			overview->stacks[state] += view->stacks[state][i];
+	}
+
+	int r = overview_add_host(overview, &query->dictionary, &view->host, err);
+	return MIN(r, 0);
+}
+
+struct group live_group(const struct tables_view *view, const struct tables_process *row)
+{
+	return (struct group){
+		.host = view->host.name,
+		.comm = row->process.comm,
+		.exe = row->process.exe,
+		.unit = row->process.unit,
+		.cgroup = row->process.cgroup,
+		.container = row->process.container,
+		.pod = row->process.pod,
+		.start_ns = row->process.start_ns,
+		.pid = row->process.pid,
+	};
+}
