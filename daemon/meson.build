@@ -76,6 +76,7 @@ daemon_sources = files(
   'session/store_disk.c',
   'session/store_folder.c',
   'session/store_merge.c',
+  'session/store_shares.c',
   'session/target.c',
   'session/tracing.c',
   'session/waits/ledger.c',

@@ -246,10 +246,10 @@ int sink_set_header(struct sink *sink, const struct profile_header *header, stru
 
 static int close_stored(struct sink *sink, struct error *err)
 {
-	int r = profile_writer_flush(sink->writer, err);
 	size_t size_bytes = profile_writer_output(sink->writer)->n;
+	int r = 0;
 
-	if (r == 0 && size_bytes > 0)
+	if (size_bytes > 0)
 		r = check_share(sink, size_bytes, err)
 		            ?: store_append(sink->store, sink->folder, err);
 	store_folder_seal(sink->folder);
@@ -279,9 +279,10 @@ static int close_stream(struct sink *sink, struct error *err)
 
 int sink_close(struct sink *sink, struct warnings *warnings, struct error *err)
 {
+	sink->has_dropped |= profile_writer_flush(sink->writer, NULL) < 0 && sink->store;
 	if (sink->has_dropped && warnings)
-		warnings_add(warnings, "the profile has gaps, since %s",
-		             sink->store ? "the store did not take all of it"
+		warnings_add(warnings, "the profile has gaps, since %s, or memory ran out",
+		             sink->store ? "the disk did not take all of it"
 		                         : "it was not read as fast as it was written");
 	return sink->store ? close_stored(sink, err) : close_stream(sink, err);
 }
