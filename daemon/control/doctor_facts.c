@@ -8,11 +8,11 @@
 #include <sys/syscall.h>
 
 #include "common/parse.h"
-#include "daemon/config.h"
 #include "daemon/control/doctor.h"
 #include "daemon/sampler/events/tracepoint.h"
 #include "daemon/sampler/hotplug.h"
 #include "daemon/sampler/scope.h"
+#include "daemon/session/configured.h"
 #include "daemon/tasks/cgroups.h"
 #include "daemon/unwind/kallsyms.h"
 
@@ -124,6 +124,8 @@ void doctor_gather(struct doctor_facts *ret)
 		cpuset_add(&online, 0);
 	ret->lockable_bytes = lockable_bytes(ret->paranoia, cpuset_count(&online));
 	ret->config = config_load(NULL, &config, &ret->config_error);
+	if (ret->config >= 0)
+		ret->config = configured_check(&config, &ret->config_error);
 	try_events(ret, &online);
 	look_for_names(ret);
 }
