@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """`report` on a generated day of a busy 64-CPU host, and in a store ten times larger.
 
-busy_host_tool.c describes the host. Generating its day takes some minutes and 400 MB.
+busy_host_tool.c describes the host. Generating its day takes some minutes and 300 MB. To do that
+only once, name a folder in PROFD_BENCH_STORE: it is filled if it is missing, and else only read.
 """
 
 import os
@@ -36,14 +37,17 @@ def size_mb(folder: Path) -> float:
     return sum(path.stat().st_size for path in folder.iterdir()) / 1e6
 
 
-def add_earlier_days(folder: Path, n_days: int) -> None:
-    """Links each segment under the names of earlier days. Opening one would add its time."""
-    for path in list(folder.glob("*.profd")):
+def link_day(source: Path, folder: Path, days_earlier: int) -> None:
+    """Links each segment under the name that it would have on an earlier day.
+
+    Opening one that lies outside the range would add its time.
+    """
+    first = (9 - days_earlier) * 100000
+    for path in source.glob("*.profd"):
         numbers, step, times = path.stem.split("_")
-        for day in range(1, n_days + 1):
-            run = "-".join(f"{int(each) + day * 100000:08}" for each in numbers.split("-"))
-            extent = "-".join(str(int(each) - day * DAY * 10**9) for each in times.split("-"))
-            os.link(path, folder / f"{run}_{step}_{extent}.profd")
+        run = "-".join(f"{int(each) + first:08}" for each in numbers.split("-"))
+        extent = "-".join(str(int(each) - days_earlier * DAY * 10**9) for each in times.split("-"))
+        (folder / f"{run}_{step}_{extent}.profd").symlink_to(path)
 
 
 def measure(bench: Bench, profctl: Profctl, duration: int) -> None:
@@ -61,13 +65,17 @@ def measure(bench: Bench, profctl: Profctl, duration: int) -> None:
 def run(bench: Bench) -> None:
     n_cpus, duration = (1, 3 * HOUR) if bench.is_quick else (64, DAY)
     with scratch_folder() as home:
+        kept = None if bench.is_quick else os.environ.get("PROFD_BENCH_STORE")
+        store = Path(kept or home / "generated").resolve()
+        if not store.exists():
+            arguments = map(str, (store, n_cpus, duration, END))
+            subprocess.run([program("busy_host_tool"), *arguments], check=True)
+
         profctl = Profctl(home)
         folder = profctl.state_dir / "sessions/default"
-        arguments = map(str, (profctl.state_dir, n_cpus, duration, END))
-        subprocess.run([program("busy_host_tool"), *arguments], check=True)
-
-        bench.report("the store", [size_mb(folder)], "MB")
-        measure(bench, profctl, duration)
-        add_earlier_days(folder, 9)
-        bench.report("ten times the store", [size_mb(folder)], "MB")
-        measure(bench, profctl, duration)
+        folder.mkdir(parents=True)
+        for label, days in (("the store", range(1)), ("ten times the store", range(1, 10))):
+            for day in days:
+                link_day(store / "sessions/default", folder, day)
+            bench.report(label, [size_mb(folder)], "MB")
+            measure(bench, profctl, duration)

@@ -1,35 +1,41 @@
 # SPDX-License-Identifier: Apache-2.0
 """The bytes that a stored sample takes, with its stack.
 
-Each figure is a whole recording's size, with headers and names, over its samples. Names and stacks
-are stored once in a segment, so the figure falls as the samples grow in number. The store's segment
-has 29,400 for each busy CPU; these recordings have fewer.
+Each figure is the size of a stored session, with headers and names, over its samples. Names and
+stacks are stored once in a segment, which at 49 Hz has ten minutes, in 120 appends. To take one
+minute instead, the sessions sample and append ten times as fast. The workloads run side by side.
 """
 
-from pathlib import Path
+import subprocess
+import time
 
-from harness import Bench
-from support.daemon import Profctl
-from support.workspace import scratch_folder
+from harness import Bench, running_profd, workspace
+from support.workspace import finish
 
 TARGETS = {"redis": "16", "compile": "48"}
-
-
-def measure(script: Path, frequency_hz: int, seconds: float) -> tuple[int, float]:
-    loop = 'until ((SECONDS >= $1)); do "$0" > /dev/null; done'
-    with scratch_folder() as folder:
-        profctl = Profctl(folder)
-        recording = folder / "recording.profd"
-        options = ("--events", f"cpu-clock@f{frequency_hz}", "-o", recording)
-        command = ("bash", "-ec", loop, script, int(seconds))
-        profctl.run("record", *options, "--", *command, timeout=seconds + 300)
-        n_samples = profctl.snapshot("--input", recording)["events"][0]["samples"]
-        return n_samples, recording.stat().st_size / n_samples
+SPEED = 10
+LOOP = 'until ((SECONDS >= $1)); do "$0"; done'
 
 
 def run(bench: Bench) -> None:
-    for name, target in TARGETS.items():
-        for frequency_hz, seconds in ((49, 180), (999, 20)):
-            n_samples, size = measure(bench.workload(name), frequency_hz, bench.seconds(seconds))
-            label = f"{name} at {frequency_hz} Hz, {n_samples} samples"
-            bench.report(label, [size], "bytes per sample", target)
+    seconds = int(bench.seconds(600 / SPEED))
+    with running_profd() as profd, workspace() as work:
+        loops = []
+        for name in TARGETS:
+            command = ("bash", "-ec", LOOP, bench.workload(name), seconds)
+            loops.append(work.spawn(*command, stdout=subprocess.DEVNULL))
+            options = ("--events", f"cpu-clock@f{49 * SPEED}", "--duration", f"{seconds}s")
+            profd.run("start", "--name", name, *options, "--pid", loops[-1].pid)
+
+        # A reader makes profd append.
+        for _ in range(seconds * SPEED // 5):
+            time.sleep(5 / SPEED)
+            profd.run("snapshot", "--session", "default", "--since", "now")
+        for loop in loops:
+            finish(loop)
+
+        for name, target in TARGETS.items():
+            n_samples = profd.snapshot("--session", name)["events"][0]["samples"]
+            segments = (profd.state_dir / "sessions" / name).glob("*.profd")
+            size = sum(path.stat().st_size for path in segments) / n_samples
+            bench.report(f"{name}, {n_samples} samples", [size], "bytes per sample", target)

@@ -88,12 +88,16 @@ static void tick_until_reaped(struct simulation *simulation)
 
 static void start_child(struct simulation *simulation)
 {
+	char path[PATH_MAX];
 	siginfo_t info;
 
 	simulation->options.merges_inline = false;
 	simulation_start(simulation);
 	store_tick(simulation->store, simulation->time);
-	assert_int_equal(waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG), 0);
+
+	/* On a busy machine the child can be done, and reaped, before the tick returns. */
+	assert_true(waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG) == 0 ||
+	            simulation_find(simulation, "*_60s_*.profd", path) == 1);
 }
 
 static void test_the_child_merges(void **state)
