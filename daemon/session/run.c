@@ -59,6 +59,7 @@ static int open_off_cpu(struct run *run, const struct run_options *options,
 	const struct off_cpu_options off_cpu = {
 		.pipeline = run->pipeline,
 		.counters = run->counters,
+		.execs = run->execs,
 		.target = &run->target,
 		.recorder = &run->recorder,
 		.command_of = run->settings.is_command ? options->origin.caller : 0,

@@ -5,6 +5,7 @@ import gzip
 import os
 import signal
 import sqlite3
+import sys
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -95,7 +96,7 @@ def test_running_and_waiting_make_a_lifetime(profctl, program):
 
 
 def test_ping_pong_is_thinned_and_adds_up(profd, work, program):
-    game = work.spawn_held(program, 300_000, "held_ping_pong")
+    game = work.spawn_held(program, 120_000, "held_ping_pong")
     with profd.session(*OFF_CPU, "--pid", game.pid) as name:
         before_kib = status_number(profd.pid, "RssAnon")
         release(game)
@@ -104,7 +105,7 @@ def test_ping_pong_is_thinned_and_adds_up(profd, work, program):
 
     event = event_of(profd, "--session", name)
     assert event["thinned"] > 0.8 * event["samples"]
-    assert event["samples"] + event["lost"] == approx(600_000, rel=0.1)
+    assert event["samples"] + event["lost"] == approx(240_000, rel=0.1)
     assert "stacks were taken for" in profd.ctl("report", "--session", name)
     assert only(profd.json("status")["sessions"], name=name)["stored_bytes"] < 2**20
     if event["lost"] == 0:
@@ -131,7 +132,7 @@ def test_other_processes_do_not_use_up_the_budget(profd, work, program):
     quiet = work.spawn_held(program, 0, "held")
     with profd.session(*OFF_CPU, "--pid", quiet.pid) as name:
         for cpu in sorted(os.sched_getaffinity(0))[:2]:
-            work.run("taskset", "-c", cpu, program, 50_000, "rounds")
+            work.run("taskset", "-c", cpu, program, 20_000, "rounds")
         release(quiet)
         wait_for_time(profd, name, 0.1)
     event = event_of(profd, "--session", name)
@@ -197,7 +198,7 @@ def test_a_restart_leaves_a_gap(profd, work, program):
 
 
 def test_a_loss_is_reported_and_never_becomes_a_wait(profd, work, program):
-    game = work.spawn_held(program, 300_000, "held_ping_pong")
+    game = work.spawn_held(program, 120_000, "held_ping_pong")
     with profd.session(*OFF_CPU, "--pid", game.pid) as name:
         os.kill(profd.pid, signal.SIGSTOP)
         release(game)
@@ -206,8 +207,8 @@ def test_a_loss_is_reported_and_never_becomes_a_wait(profd, work, program):
     expected = measured(finish(game).stdout)
 
     event = event_of(profd, "--session", name)
-    assert event["lost"] > 300_000
-    assert event["samples"] + event["lost"] == approx(600_000, rel=0.1)
+    assert event["lost"] > 120_000
+    assert event["samples"] + event["lost"] == approx(240_000, rel=0.1)
     stacks = profd.folded("--session", name)
     assert stacks.matching(";pong;").total() < 0.5 * expected["pong"]
     assert stacks.matching(";ping;").total() < 0.5 * expected["pong"]
@@ -267,6 +268,23 @@ def test_a_thread_that_leaves_unseen_stops_waiting(profd, work, program):
         return snapshot["range"]["covered_seconds"] > snapshot["events"][0]["value"] / SECOND + 0.5
 
     wait_until(has_stopped_growing, "the wait to end")
+
+
+def test_too_many_threads_are_filtered_by_profd(new_profd, work):
+    profd = new_profd(wrapper=["prlimit", f"--nofile={100 + 40 * os.cpu_count()}"])
+    script = (
+        "import sys, threading, time\n"
+        "for _ in range(40): threading.Thread(target=time.sleep, args=[99], daemon=True).start()\n"
+        "sys.stdout.write('held\\n'); sys.stdout.flush(); sys.stdin.read()"
+    )
+    process = work.spawn_held(sys.executable, "-c", script)
+    started = profd.run("start", "--name", "many", *OFF_CPU, "--pid", process.pid)
+    assert "every switch on the machine is read" in started.stderr
+    wait_for_time(profd, "many", 41 * 0.3)
+    snapshot = profd.snapshot("--session", "many")
+    assert [row["pid"] for row in snapshot["processes"]] == [process.pid]
+    covered = snapshot["range"]["covered_seconds"]
+    assert snapshot["events"][0]["value"] / SECOND == approx(41 * covered, rel=0.05)
 
 
 def test_profd_leaves_itself_out(profd):

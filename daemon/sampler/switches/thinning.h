@@ -3,8 +3,8 @@
 
 /*
  * Chooses for how many of a CPU's switches a whole stack is taken. The kernel cannot be left to do
- * it: a frequency skips the switches after any two that are close together, and before Linux 6.11
- * never finds back to a period of 1; and a new period does not reach inherited events. So there is
+ * it: a frequency skips the switches after any two that are close together, and older kernels
+ * never find back to a period of 1; and a new period does not reach inherited events. So there is
  * an event for each rung of a ladder of periods, of which one is enabled at a time.
  */
 

@@ -65,6 +65,8 @@ static struct wait_stack *capture(void *context, const struct record *record,
 		off_cpu->waits.tally.n_lost++;
 		return NULL;
 	}
+	if (sample.sample.in_kernel && sample.sample.stack_bytes == 0)
+		task.exec_call = execs_find(off_cpu->options.execs, &sample);
 	sample.sample.value = stack->ticket;
 	unwinder_submit(off_cpu->options.pipeline->unwinder, &off_cpu->client, &sample, &task);
 	return stack;
@@ -100,6 +102,7 @@ static void write_row(void *context, const struct ledger_row *row)
 	sample.value = row->length_ns;
 	sample.event = off_cpu->event;
 	sample.cpu = row->cpu;
+	/* Records come before the recorder is opened, too. */
 	if (off_cpu->options.recorder->sink)
 		recorder_add_waits(off_cpu->options.recorder, &sample, row->n_waits);
 }
@@ -155,35 +158,39 @@ static bool find_cgroup(struct off_cpu *off_cpu)
 	return had_one || off_cpu->cgroup_fd >= 0;
 }
 
+/* Where the kernel cannot tell cgroups apart it reports them all, and the target's filter does. */
 static void choose_cgroup_filter(struct off_cpu *off_cpu, struct warnings *warnings)
 {
-	const struct perf_event_attr dummy = scope_dummy();
-
-	(void)find_cgroup(off_cpu);
-
 	const struct scope scope = { .kind = SCOPE_CGROUP, .cgroup_fd = off_cpu->cgroup_fd };
+	const struct perf_event_attr dummy = scope_dummy();
+	struct error why;
+
 	int r = off_cpu->cgroup_fd < 0 ? 0 : scope_try(&scope, &dummy, sched_getcpu());
 	off_cpu->has_cgroup_filter = r == 0;
-	if (r < 0) {
-		struct error why;
-
-		(void)scope_explain(&scope, r, &why);
-		warnings_add(
-			warnings,
-			"off-cpu: every switch on the machine is read, and fewer of the target's "
-			"waits get stacks: %s",
-			why.message);
-	}
+	if (r == 0)
+		return;
+	(void)scope_explain(&scope, r, &why);
+	warnings_add(warnings,
+	             "off-cpu: every switch on the machine is read, and fewer of the target's "
+	             "waits get stacks: %s",
+	             why.message);
 }
 
 static void follow_cgroup(struct off_cpu *off_cpu, uint64_t now_ns)
 {
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
 	struct error err;
 
 	if (!off_cpu->has_cgroup_filter || now_ns < off_cpu->next_cgroup_check_ns)
 		return;
 	off_cpu->next_cgroup_check_ns = now_ns + CGROUP_PAUSE_NS;
-	if (find_cgroup(off_cpu) && switches_retarget(off_cpu->switches, &err) < 0)
+	if (!find_cgroup(off_cpu))
+		return;
+
+	choose_cgroup_filter(off_cpu, &warnings);
+	ARRAY_FOREACH(text, &warnings)
+		log_warning("%s", *text);
+	if (switches_retarget(off_cpu->switches, &err) < 0)
 		log_warning("off-cpu cannot follow %s: %s", off_cpu->cgroup_folder, err.message);
 }
 
@@ -211,8 +218,10 @@ int off_cpu_new(const struct off_cpu_options *options, struct warnings *warnings
 		           .ledger = { .write = write_row, .context = off_cpu } },
 		.cgroup_fd = -1,
 	};
-	if (!options->target->mark)
+	if (!options->target->mark) {
+		(void)find_cgroup(off_cpu);
 		choose_cgroup_filter(off_cpu, warnings);
+	}
 
 	const struct switches_handlers handlers = { list_scopes, on_record, off_cpu };
 	int r = counters_open_switches(options->counters, &handlers, warnings, &off_cpu->switches,
@@ -251,10 +260,12 @@ static void adopt_threads(struct off_cpu *off_cpu, uint64_t since_ns)
 
 void off_cpu_begin(struct off_cpu *off_cpu)
 {
-	if (!off_cpu || !off_cpu->switches)
+	if (!off_cpu)
+		return;
+	waits_reset(&off_cpu->waits, off_cpu->options.recorder->since_ns);
+	if (!off_cpu->switches)
 		return;
 	(void)switches_take_lost(off_cpu->switches);
-	waits_reset(&off_cpu->waits, off_cpu->options.recorder->since_ns);
 	adopt_threads(off_cpu, off_cpu->options.recorder->since_ns);
 }
 

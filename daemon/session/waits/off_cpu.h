@@ -6,8 +6,7 @@
  * recorder to the waits. docs/off-cpu.md gives the method.
  */
 
-#include "daemon/sampler/counters.h"
-#include "daemon/session/pipeline.h"
+#include "daemon/session/execs.h"
 #include "daemon/session/recorder.h"
 #include "daemon/session/target.h"
 
@@ -17,6 +16,7 @@ struct off_cpu;
 struct off_cpu_options {
 	struct pipeline *pipeline;
 	struct counters *counters;
+	const struct execs *execs; /* or NULL */
 	const struct target *target;
 	struct recorder *recorder;
 	pid_t command_of; /* or 0 */

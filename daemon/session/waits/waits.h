@@ -52,8 +52,8 @@ void waits_deinit(struct waits *waits);
 void waits_track(struct waits *waits, const struct record *record);
 
 /*
- * Says that a thread exists, of which no record after `since_ns` has been seen yet. If it is not
- * runnable now, it has been waiting since then unless a record says otherwise.
+ * Says that a thread exists, and that the records after `since_ns` are still to come. If nothing is
+ * known of it and it sleeps now, it has waited since then, unless those records say otherwise.
  */
 void waits_adopt(struct waits *waits, uint32_t pid, uint32_t tid, uint64_t since_ns);
 
