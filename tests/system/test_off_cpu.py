@@ -214,6 +214,22 @@ def test_a_loss_is_reported_and_never_becomes_a_wait(profd, work, program):
     assert stacks.matching(";ping;").total() < 0.5 * expected["pong"]
 
 
+def test_merged_history_keeps_every_total(profd, work, program):
+    game = work.spawn_held(program, 10_000, "held_ping_pong")
+    with profd.session(*OFF_CPU, "--pid", game.pid) as name:
+        release(game)
+        wait_for_time(profd, name, 1)
+    before = event_of(profd, "--session", name), profd.folded("--session", name)
+
+    folder = profd.state_dir / "sessions" / name
+    (segment,) = (path.name for path in folder.glob("*.profd"))
+    merged = segment.replace("_0s_", "_60s_")
+    merger = profd.program("profd-merger")
+    work.shell(f"{merger} {merged} {segment} 3<. 4>{merged}.tmp", cwd=folder)
+    assert [path.name for path in folder.glob("*.profd")] == [merged]
+    assert (event_of(profd, "--session", name), profd.folded("--session", name)) == before
+
+
 @contextmanager
 def scratch_cgroup(name):
     mounts = map(str.split, Path("/proc/mounts").read_text(errors="replace").splitlines())
