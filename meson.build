@@ -122,7 +122,7 @@ if cmocka.found()
     # What is not the daemon's or the client's is common, and the resolver's part includes that.
     part = parts.get(path.split('/')[0], parts['resolver'])
     if path.startswith('client/http/')
-      part = parts.get('http', disabler())
+      part = 'http' in parts ? parts['http'] : disabler()
     endif
     name = path.underscorify() + '_test'
     test(name, executable(name, 'tests/unit' / path + '_test.c', support,
