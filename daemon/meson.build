@@ -14,6 +14,7 @@ daemon_sources = files(
   'control/peer.c',
   'control/server.c',
   'control/status.c',
+  'control/waiters.c',
   'sampler/closer.c',
   'sampler/counter.c',
   'sampler/counters.c',

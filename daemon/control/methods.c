@@ -2,113 +2,16 @@
 #include "daemon/control/methods.h"
 
 #include "daemon/control/status.h"
+#include "daemon/control/waiters.h"
 #include "daemon/session/import.h"
-
-/* A flush appends to the store, so a reader who could repeat it at will could fill that. */
-#define READER_FLUSH_PAUSE_NS (100 * NS_PER_MS)
-
-enum wish {
-	WISH_STOPPED, /* with the session in the reply */
-	WISH_ENDED,   /* the same, with an empty reply */
-	WISH_FLUSHED,
-};
-
-struct waiter {
-	struct call *call;
-	enum wish wish;
-	struct session *session;
-	uint64_t ticket;
-};
 
 struct methods {
 	struct sessions *sessions;
 	uint64_t started_ns;
-	ARRAY(struct waiter) waiters; /* at most one for each client */
-	uint64_t next_reader_flush_ns;
-	sd_event_source *flush_timer;
+	struct waiters waiters;
 	struct import *import;
 	struct call *import_call; /* while it runs */
 };
-
-static void reply_with_session(struct call *call, const struct sessions *sessions,
-                               const struct session *session, const struct warnings *warnings)
-{
-	json_add(call_reply(call), "session", session_describe(session, sessions->store));
-	json_add_warnings(call_reply(call), warnings);
-}
-
-/* Returns false if a reader has to wait for its turn. */
-static bool try_to_flush(struct methods *methods, const struct call *call)
-{
-	uint64_t now_ns = clock_now();
-
-	if (call_access(call) == ACCESS_READ) {
-		if (now_ns < methods->next_reader_flush_ns) {
-			(void)sd_event_source_set_time(methods->flush_timer,
-			                               methods->next_reader_flush_ns / NS_PER_US +
-			                                       1);
-			(void)sd_event_source_set_enabled(methods->flush_timer, SD_EVENT_ONESHOT);
-			return false;
-		}
-		methods->next_reader_flush_ns = now_ns + READER_FLUSH_PAUSE_NS;
-	}
-	sessions_flush(methods->sessions);
-	return true;
-}
-
-/* Returns whether the call has been answered. One flush serves all the calls that are due. */
-static bool try_to_grant(struct methods *methods, const struct waiter *waiter, bool *has_flushed)
-{
-	struct sessions *sessions = methods->sessions;
-	const struct session *session = waiter->session;
-
-	if (call_is_abandoned(waiter->call)) {
-		call_finish(waiter->call, 0, NULL);
-		return true;
-	}
-	if (session ? session->run != NULL : !sessions_have_collected(sessions, waiter->ticket))
-		return false;
-	if (waiter->wish == WISH_FLUSHED && !*has_flushed) {
-		*has_flushed = try_to_flush(methods, waiter->call);
-		if (!*has_flushed)
-			return false;
-	}
-	if (session && waiter->wish == WISH_STOPPED && session->failure < 0) {
-		call_finish(waiter->call, VARLINK_FAILED, &session->failure_text);
-		return true;
-	}
-	if (session && waiter->wish == WISH_STOPPED)
-		reply_with_session(waiter->call, sessions, session, &session->warnings);
-	call_finish(waiter->call, 0, NULL);
-	return true;
-}
-
-static void on_changed(void *context)
-{
-	struct methods *methods = context;
-	bool has_flushed = false;
-	size_t n_left = 0;
-
-	ARRAY_FOREACH(waiter, &methods->waiters) {
-		if (!try_to_grant(methods, waiter, &has_flushed))
-			methods->waiters.items[n_left++] = *waiter;
-	}
-	methods->waiters.n = n_left;
-}
-
-static int on_flush_timer(sd_event_source *source, uint64_t time_us, void *context)
-{
-	on_changed(context);
-	return 0;
-}
-
-static int keep(struct methods *methods, struct waiter waiter, struct error *err)
-{
-	if (array_push(&methods->waiters, waiter) < 0)
-		return error_no_memory(err);
-	on_changed(methods);
-	return waiter.wish == WISH_ENDED ? CALL_UNTIL_NEXT : CALL_LATER;
-}
 
 static int find_named(const struct methods *methods, struct call *call, struct session **ret,
                       struct error *err)
@@ -148,7 +51,7 @@ static int start(struct methods *methods, struct call *call, struct json_reader 
 		r = sessions_start(methods->sessions, &request, &warnings, &session, err);
 	if (r < 0)
 		return r;
-	reply_with_session(call, methods->sessions, session, &warnings);
+	status_describe_session(methods->sessions, session, &warnings, call_reply(call));
 	return CALL_DONE;
 }
 
@@ -181,17 +84,18 @@ static int handle_stop(void *context, struct call *call, struct error *err)
 	if (r < 0)
 		return r;
 	sessions_stop(methods->sessions, waiter.session, NULL);
-	return keep(methods, waiter, err);
+	return waiters_add(&methods->waiters, waiter, err);
 }
 
 static int handle_wait(void *context, struct call *call, struct error *err)
 {
+	struct methods *methods = context;
 	struct waiter waiter = { .call = call, .wish = WISH_ENDED };
 
-	int r = find_named(context, call, &waiter.session, err);
+	int r = find_named(methods, call, &waiter.session, err);
 	if (r < 0)
 		return r;
-	return waiter.session->run ? keep(context, waiter, err) : CALL_DONE;
+	return waiter.session->run ? waiters_add(&methods->waiters, waiter, err) : CALL_DONE;
 }
 
 static void on_imported(void *context, int code, const struct error *err)
@@ -236,7 +140,7 @@ static int change_named(struct methods *methods, struct call *call,
 	if (r < 0)
 		return r;
 	/* No call may be left waiting for a session that is about to go. */
-	on_changed(methods);
+	waiters_grant(&methods->waiters);
 	return change(methods->sessions, session, err);
 }
 
@@ -269,7 +173,7 @@ static int handle_flush(void *context, struct call *call, struct error *err)
 	if (r < 0)
 		return r;
 	waiter.ticket = sessions_collect(methods->sessions);
-	return keep(methods, waiter, err);
+	return waiters_add(&methods->waiters, waiter, err);
 }
 
 static int handle_get_tables(void *context, struct call *call, struct error *err)
@@ -319,14 +223,10 @@ int methods_new(struct server *server, struct sessions *sessions, struct methods
 		return error_no_memory(err);
 	methods->sessions = sessions;
 	methods->started_ns = clock_now();
-	sessions->changed = on_changed;
-	sessions->context = methods;
 
-	int r = sd_event_add_time(sessions->loop, &methods->flush_timer, CLOCK_MONOTONIC,
-	                          UINT64_MAX, 1000, on_flush_timer, methods);
-	if (r < 0)
-		return error_system(err, r, "cannot make a timer");
-	r = server_add_interface(server, &control_interface, methods, err);
+	int r = waiters_init(&methods->waiters, sessions, err);
+	if (r >= 0)
+		r = server_add_interface(server, &control_interface, methods, err);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(methods);
@@ -339,13 +239,9 @@ void methods_free(struct methods *methods)
 
 	if (!methods)
 		return;
-	methods->sessions->changed = NULL;
-	ARRAY_FOREACH(waiter, &methods->waiters)
-		call_finish(waiter->call, VARLINK_FAILED, &closing);
+	waiters_deinit(&methods->waiters, &closing);
 	if (methods->import_call)
 		call_finish(methods->import_call, VARLINK_FAILED, &closing);
 	import_free(methods->import);
-	sd_event_source_disable_unref(methods->flush_timer);
-	array_deinit(&methods->waiters);
 	free(methods);
 }

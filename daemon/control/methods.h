@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-/* The methods of io.profd.Control, and the calls that wait for sessions. */
+/* The methods of io.profd.Control. */
 
 #include "daemon/control/server.h"
 #include "daemon/session/sessions.h"

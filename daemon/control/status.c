@@ -88,3 +88,10 @@ void status_describe(const struct sessions *sessions, uint64_t started_ns, json_
 		json_add_text(row, "reason", entry->reason);
 	}
 }
+
+void status_describe_session(const struct sessions *sessions, const struct session *session,
+                             const struct warnings *warnings, json_object *reply)
+{
+	json_add(reply, "session", session_describe(session, sessions->store));
+	json_add_warnings(reply, warnings);
+}
