@@ -165,6 +165,10 @@ class Daemon(Profctl):
         process.kill()
         process.wait()
 
+    def cost(self) -> Json:
+        """The member `daemon` of the status."""
+        return self.json("status")["daemon"]
+
     def child(self, name: str) -> int:
         """The pid of profd-resolver or profd-finder, once there is one."""
         return wait_until(lambda: children(self.pid, name), name)[0]

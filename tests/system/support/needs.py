@@ -9,12 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import tool_cache
+from support.paths import is_sanitized, tool_cache
 
 
 def need_root() -> None:
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def need_plain_build() -> None:
+    if is_sanitized():
+        pytest.skip("a sanitizer's allocator cannot be limited or replaced")
 
 
 def need_x86_64() -> None:

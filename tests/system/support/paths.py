@@ -20,6 +20,10 @@ def program(name: str, prefix: Path = BUILD) -> Path:
     raise FileNotFoundError(f"{name} is not in {prefix}: build it, or set PROFD_BUILD_DIR")
 
 
+def is_sanitized() -> bool:
+    return b"__asan_init" in program("profd").read_bytes()
+
+
 def tool_cache() -> Path:
     """Where scripts/test puts the tools that Debian lacks, and tests keep what is slow to make."""
     default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "profd"

@@ -3,6 +3,7 @@
 
 import json
 import socket
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,14 @@ CONTROL = "io.profd.Control"
 class Varlink(socket.socket):
     def __init__(self, path: Path) -> None:
         super().__init__(socket.AF_UNIX)
+        # With settimeout(), connect() would fail rather than wait for room in the backlog.
+        self.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 30, 0))
+        try:
+            self.connect(str(path))
+        except OSError:
+            self.close()
+            raise
         self.settimeout(30)
-        self.connect(str(path))
         self.fds: list[int] = []
         self._input = b""
 
