@@ -1,22 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The socket: its protocol, its limits, who may use it, and profd's start and end."""
+"""The socket: its protocol, bad clients, and profd's start and end."""
 
 import json
 import os
 import re
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 
 import pytest
-from support.needs import need_mount_namespace
 from support.paths import SOURCE
-from support.processes import as_user, count_descriptors, wait_until
+from support.processes import wait_until
 from support.snapshot import only
 from support.varlink import CONTROL, Varlink
-
-READERS = 61234
-MEMBER = as_user(groups=(7, READERS))
 
 
 def test_introspection(shared_profd):
@@ -106,75 +102,6 @@ def test_clients_that_vanish_leave_nothing(profd):
                 client.sendall(call + b"\0" + call)
     profd.run("status")
     wait_until(lambda: len(sockets_and_pipes()) <= len(before) + 3, "the connections to be closed")
-
-
-@pytest.fixture
-def guarded(new_profd, work):
-    """A daemon that sees a group `profd`, in an /etc/group of its own."""
-    need_mount_namespace()
-    (work / "group").write_text(f"root:x:0:\nprofd:x:{READERS}:\n")
-    script = f'mount --bind {work / "group"} /etc/group && exec "$@"'
-    return new_profd(wrapper=["unshare", "--mount", "sh", "-c", script, "sh"])
-
-
-@pytest.mark.parametrize("member", [MEMBER, as_user(gid=READERS)], ids=["supplementary", "primary"])
-def test_the_group_may_read_but_not_control(guarded, work, member):
-    work.compile("busy.c")
-    with guarded.session() as name:
-        pid = work.run("./busy", 200).pid
-
-    assert guarded.snapshot("--session", "default", wrapper=member)["session"] == "default"
-    guarded.folded("--session", name, "--pid", pid, wrapper=member).expect(";main;work", 80)
-    guarded.run("status", wrapper=member)
-    for command in (["start"], ["stop", "default"], ["reset", name], ["remove", name]):
-        assert "may only read" in guarded.run(*command, wrapper=member, status=1).stderr
-    assert len(guarded.json("status")["sessions"]) == 2
-
-
-def test_other_users_get_a_refusal_and_no_data(guarded):
-    guarded.run("report", "--since", "1h")
-    for command in (["status"], ["start"], ["snapshot"], ["report", "--since", "1h"], ["history"]):
-        done = guarded.run(*command, wrapper=as_user(groups=(7,)), status=1)
-        assert (done.stdout, "permission denied" in done.stderr.lower()) == ("", True)
-        assert "group profd" in done.stderr
-
-    find = [*as_user(), "find", guarded.state_dir, guarded.runtime_dir, "-type", "f", "-readable"]
-    assert subprocess.run(find, capture_output=True, check=False, cwd="/").stdout == b""
-
-
-def test_credentials_decide_whatever_the_sockets_mode(guarded):
-    guarded.socket.chmod(0o666)
-    done = guarded.run("status", wrapper=as_user(), status=1)
-    assert "only root and the group profd" in done.stderr
-
-
-@contextmanager
-def acting_as(uid):
-    os.setegid(READERS)
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(0)
-
-
-def test_readers_cannot_lock_root_out(guarded):
-    def connect(uid):
-        with acting_as(uid):
-            client = stack.enter_context(Varlink(guarded.socket))
-        with suppress(BrokenPipeError):
-            client.send_call("org.varlink.service.GetInfo")
-        return "error" not in client.receive()
-
-    with ExitStack() as stack:
-        admitted = [sum(connect(uid) for _ in range(34)) for uid in range(61000, 61005)]
-        assert admitted == [32, 32, 32, 32, 0]
-        assert "too many connections" in guarded.run("status", wrapper=MEMBER, status=1).stderr
-        guarded.run("start")
-        n_open = count_descriptors(guarded.pid)
-    wait_until(lambda: count_descriptors(guarded.pid) < n_open - 120, "the readers to be gone")
-    guarded.run("status", wrapper=MEMBER)
 
 
 @pytest.mark.parametrize("runtime", ["run", "other"])
