@@ -57,3 +57,5 @@ test_tools = files(
   'system/support/profile_tool.c',
   'system/walk_tool.c',
 )
+
+subdir('fuzz')

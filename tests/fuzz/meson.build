@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: Apache-2.0
+
+# A fuzz target is NAME_fuzz.c. docs/fuzzing.md says how to run one, and how to add one.
+fuzz_targets = {
+  'config': {},
+  'events': {'with': files('../unit/daemon/sampler/events/tree.c')},
+  'go_table': {},
+  'perf_map': {},
+  'profile': {},
+  'tables': {'with': files('../unit/common/tables/scene.c')},
+  'times': {},
+  'walk': {},
+}
+
+# scripts/fuzz gives this flag to the whole build, and gets libFuzzer's main() instead of ours.
+is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+fuzz_needs = [parts['daemon'], parts['client'], parts['resolver'], cmocka]
+fuzz_settings = {
+  'c_args': '-Wno-conversion',
+  'include_directories': include_directories('../..'),
+  'build_by_default': false,
+}
+fuzz_driver = static_library('fuzz', 'fuzz.c', is_fuzzing ? 'libfuzzer.c' : 'replay.c',
+                             dependencies: cmocka, kwargs: fuzz_settings)
+
+foreach name, target : fuzz_targets
+  link_args = is_fuzzing ? ['-fsanitize=fuzzer'] : []
+  foreach function : target.get('replaces', [])
+    link_args += '-Wl,--wrap=' + function
+  endforeach
+  program = executable(name + '_fuzz', name + '_fuzz.c', target.get('with', []),
+    link_whole: fuzz_driver, link_args: link_args, dependencies: fuzz_needs, kwargs: fuzz_settings)
+  kept = meson.current_source_dir() / 'kept' / name
+  if not is_fuzzing
+    test(name + '_fuzz', program, args: fs.is_dir(kept) ? [kept] : [])
+  endif
+endforeach

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The input is the size of a runtime's writes, and its perf map. Following the file as it grows
+ * must give what reading it at once does, and an answer must hold for all of its range.
+ */
+
+#include <elf.h>
+#include <fcntl.h>
+
+#include "common/io.h"
+#include "common/resolver/sandboxed/perf_map.h"
+#include "tests/fuzz/fuzz.h"
+
+#define MAX_WRITES 16
+#define MAX_RANGES 64
+
+static struct perf_map *map_of(int fd)
+{
+	struct perf_map *map = NULL;
+
+	assert_int_equal(perf_map_new(fcntl(fd, F_DUPFD_CLOEXEC, 0), EM_X86_64, &map, NULL), 0);
+	return map;
+}
+
+static void expect_same(struct perf_map *map, uint64_t address, const struct answer *expected)
+{
+	struct answer answer;
+
+	perf_map_answer(map, address, &answer);
+	assert_int_equal(answer.has_function, expected->has_function);
+	assert_int_equal(answer.function, expected->function);
+	assert_int_equal(answer.rule.kind, expected->rule.kind);
+	assert_string_equal(answer.name.text, expected->name.text);
+}
+
+void target_run(struct cursor input)
+{
+	size_t write_bytes = cursor_u8(&input) + 1 + input.left / MAX_WRITES;
+	CLEANUP_FD int fd = fuzz_file(cursor_make("", 0));
+	CLEANUP(perf_map_free) struct perf_map *followed = map_of(fd);
+	struct answer answer;
+
+	while (input.left > 0) {
+		size_t size = MIN(write_bytes, input.left);
+
+		assert_int_equal(io_write_all(fd, cursor_take(&input, size), size), 0);
+		assert_in_range(perf_map_refresh(followed, -1, NULL), 0, 1);
+	}
+
+	CLEANUP(perf_map_free) struct perf_map *whole = map_of(fd);
+	uint64_t address = 0;
+	for (int i = 0; i < MAX_RANGES && address < UINT64_MAX; i++, address = answer.valid.end) {
+		perf_map_answer(whole, address, &answer);
+		assert_true(span_has(answer.valid, address));
+		expect_same(followed, answer.valid.start, &answer);
+		expect_same(followed, answer.valid.end - 1, &answer);
+	}
+}
+
+void target_seed(void)
+{
+	static const char runtimes[] =
+		"\x10"
+		"1000 20 JS:*hot /srv/app.js:1:10\n"
+		"0x0000000000002000 0x00000000000000a0 int Shop.total(int)\r\n"
+		"7f0000001000 b py::total:/srv/shop.py\n"
+		"  4A00\t10\t_ZN1A1fEv\n"
+		"fffffffffffffff0 100 wraps\n"
+		"5000 10 half a li";
+	CLEANUP_ARRAY struct buffer input = { 0 };
+	char line[32];
+
+	fuzz_seed_bytes(runtimes, strlen(runtimes));
+	FUZZ_PUT(&input, uint8_t, 0);
+	for (unsigned i = 0; i < 24; i++)
+		fuzz_put(&input, line,
+		         snprintf(line, sizeof(line), "%x %x f%u\n", i * 37 % 64, 1 + i * 5 % 16, i));
+	fuzz_seed(&input);
+}

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The input is a time, and a profile whose chunks are neither compressed nor checksummed: this file
+ * does both, so that mutations get past them. What the reader gives must be safe to follow, and
+ * must keep its totals when it is cut at that time, copied, or merged.
+ */
+
+#include "common/profile/chunk.h"
+#include "common/profile/copier.h"
+#include "profile.pb-c.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/common/profile/synthetic.h"
+
+/* A few bytes can stand for a full table, which would take all of the fuzzer's time. */
+#define MAX_COPIED_ROWS 256
+
+enum piece {
+	PIECE_CHUNK,
+	PIECE_CUT_CHUNK,
+	PIECE_BYTES,
+	N_PIECES
+};
+
+struct totals {
+	uint64_t n_samples, value, n_calls, n_branches, n_lost;
+	uint64_t n_rows, n_merged_rows;
+};
+
+static void *take_message(struct cursor *input, const ProtobufCMessageDescriptor *type)
+{
+	struct cursor part = fuzz_take_part(input);
+
+	return chunk_decode_message(type, part.at, part.left) ?: chunk_message_new(type);
+}
+
+static void encode_chunk(struct cursor *input, struct buffer *file)
+{
+	struct chunk chunk = { .segment_id = cursor_u8(input) };
+
+	chunk.sequence = cursor_u8(input);
+	cursor_copy(input, &chunk.extent, sizeof(chunk.extent));
+
+	CLEANUP(chunk_message_free) void *dictionaries = take_message(input, &profd__dictionaries__descriptor);
+	CLEANUP(chunk_message_free) void *rows = take_message(input, &profd__packed_rows__descriptor);
+	assert_int_equal(chunk_encode(&chunk, dictionaries, rows, 1, file), 0);
+}
+
+static struct buffer encode(struct cursor input)
+{
+	struct buffer file = { 0 };
+
+	for (int i = 0; i < 8 && input.left > 0; i++) {
+		enum piece piece = cursor_u8(&input) % N_PIECES;
+
+		if (piece == PIECE_BYTES) {
+			struct cursor part = fuzz_take_part(&input);
+
+			fuzz_put(&file, part.at, part.left);
+			continue;
+		}
+		encode_chunk(&input, &file);
+		if (piece == PIECE_CUT_CHUNK)
+			file.n -= cursor_u8(&input) % file.n;
+	}
+	return file;
+}
+
+static void check_frame(const struct profile_segment *segment, uint32_t id)
+{
+	assert_true(id < segment->frames.n);
+	id = segment->frames.items[id].function;
+	assert_true(id < segment->functions.n);
+	fuzz_touch_text(segment->functions.items[id].name);
+	id = segment->functions.items[id].file;
+	assert_true(id < segment->files.n);
+	fuzz_touch_text(segment->files.items[id].path);
+	fuzz_touch_text(segment->files.items[id].build_id);
+}
+
+static void check_row(const struct profile_segment *segment, uint32_t event, uint32_t thread_id,
+                      uint32_t path_id)
+{
+	assert_true(event < segment->header.n_events);
+	fuzz_touch_text(segment->header.events[event].name);
+
+	assert_true(thread_id < segment->threads.n);
+	const struct profile_thread *thread = &segment->threads.items[thread_id];
+	assert_true(thread->process < segment->processes.n);
+	fuzz_touch_text(thread->name);
+	fuzz_touch_text(segment->processes.items[thread->process].comm);
+
+	assert_true(path_id < segment->paths.n);
+	const struct profile_path *path = &segment->paths.items[path_id];
+	assert_true(path_id == 0 || path->parent < path_id);
+	assert_true(path->depth <= PROFILE_MAX_DEPTH);
+	check_frame(segment, path->frame);
+}
+
+static void add_batch(struct totals *totals, const struct profile_batch *batch)
+{
+	const struct profile_segment *segment = batch->segment;
+
+	for (size_t i = 0; i < batch->n_samples; i++) {
+		const struct profile_sample *sample = &batch->samples[i];
+
+		if (i < MAX_COPIED_ROWS)
+			check_row(segment, sample->event, sample->thread, sample->path);
+		totals->n_samples += sample->count;
+		totals->value += sample->value;
+		totals->n_merged_rows += sample->span_ns > 0;
+	}
+	for (size_t i = 0; i < MIN(batch->n_calls, MAX_COPIED_ROWS); i++)
+		check_row(segment, batch->calls[i].event, batch->calls[i].thread, batch->calls[i].path);
+	for (size_t i = 0; i < MIN(batch->n_branches, MAX_COPIED_ROWS); i++) {
+		check_row(segment, batch->branches[i].event, batch->branches[i].thread, 0);
+		check_frame(segment, batch->branches[i].from_frame);
+		check_frame(segment, batch->branches[i].to_frame);
+	}
+	for (size_t i = 0; i < batch->n_intervals; i++) {
+		assert_true(batch->intervals[i].start_ns <= batch->intervals[i].end_ns);
+		for (size_t event = 0; event < segment->header.n_events; event++)
+			totals->n_lost += batch->intervals[i].tallies[event].n_lost;
+		totals->n_merged_rows += batch->intervals[i].merged_span_ns > 0;
+	}
+	totals->n_calls += batch->n_calls;
+	totals->n_branches += batch->n_branches;
+	totals->n_rows += batch->n_samples + batch->n_calls + batch->n_branches + batch->n_intervals;
+}
+
+static void copy_batch(struct profile_copier *copier, const struct profile_batch *batch)
+{
+	assert_int_equal(profile_copier_begin(copier, batch, NULL), 0);
+	for (size_t i = 0; i < batch->n_samples; i++)
+		profile_copier_add_sample(copier, &batch->samples[i]);
+	for (size_t i = 0; i < batch->n_calls; i++)
+		profile_copier_add_call(copier, &batch->calls[i]);
+	for (size_t i = 0; i < batch->n_branches; i++)
+		profile_copier_add_branch(copier, &batch->branches[i]);
+	for (size_t i = 0; i < batch->n_intervals; i++)
+		profile_copier_add_interval(copier, &batch->intervals[i]);
+}
+
+/* `copier` may be NULL. */
+static void add_file(struct totals *totals, const struct buffer *file, struct profile_range range,
+                     struct profile_copier *copier)
+{
+	CLEANUP(profile_reader_free) struct profile_reader *reader = NULL;
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	CLEANUP_FD int fd = fuzz_file(cursor_make(file->items, file->n));
+	const struct profile_source source = { .fd = fd, .name = "input" };
+	struct profile_batch batch;
+	struct error err = { "" };
+	int r;
+
+	assert_int_equal(profile_reader_new(&source, range, &warnings, &reader, NULL), 0);
+	while ((r = profile_reader_next(reader, &batch, &err)) > 0) {
+		add_batch(totals, &batch);
+		if (copier)
+			copy_batch(copier, &batch);
+	}
+	(void)fuzz_succeeded(r, &err);
+}
+
+static void expect_totals(struct totals found, struct totals expected)
+{
+	assert_int_equal(found.n_samples, expected.n_samples);
+	assert_int_equal(found.value, expected.value);
+	assert_int_equal(found.n_calls, expected.n_calls);
+	assert_int_equal(found.n_branches, expected.n_branches);
+	assert_int_equal(found.n_lost, expected.n_lost);
+}
+
+static void check_copy(const struct buffer *file, uint64_t step_ns, struct totals expected)
+{
+	CLEANUP(profile_copier_free) struct profile_copier *copier = NULL;
+	CLEANUP_ARRAY struct buffer copy = { 0 };
+	FILE *out = open_memstream((char **)&copy.items, &copy.n);
+	struct totals found = { 0 };
+
+	assert_int_equal(profile_copier_new(out, &copier, NULL), 0);
+	profile_copier_merge(copier, step_ns);
+	add_file(&(struct totals){ 0 }, file, PROFILE_ALL_TIME, copier);
+	assert_int_equal(profile_copier_finish(copier, NULL), 0);
+	assert_int_equal(fclose(out), 0);
+	add_file(&found, &copy, PROFILE_ALL_TIME, NULL);
+	expect_totals(found, expected);
+}
+
+void target_run(struct cursor input)
+{
+	uint64_t cut_ns = cursor_u64(&input);
+	CLEANUP_ARRAY struct buffer file = encode(input);
+	struct totals whole = { 0 }, halves = { 0 };
+
+	add_file(&whole, &file, PROFILE_ALL_TIME, NULL);
+	if (whole.n_rows == 0 || whole.n_rows > MAX_COPIED_ROWS)
+		return;
+	if (cut_ns % 3 > 0) {
+		check_copy(&file, cut_ns % 3 == 1 ? 0 : HOUR_NS, whole);
+		return;
+	}
+	add_file(&halves, &file, (struct profile_range){ 0, cut_ns }, NULL);
+	add_file(&halves, &file, (struct profile_range){ cut_ns, UINT64_MAX }, NULL);
+	if (whole.n_merged_rows == 0)
+		expect_totals(halves, whole);
+}
+
+static void put_message(struct buffer *input, const ProtobufCMessageDescriptor *type,
+                        const uint8_t *bytes, size_t size)
+{
+	struct chunk_decoder decoder = { 0 };
+	CLEANUP(chunk_message_free) void *message = chunk_decode_part(&decoder, type, bytes, size);
+	CLEANUP_ARRAY struct buffer plain = { 0 };
+
+	assert_int_equal(chunk_pack_message(message, &plain), 0);
+	fuzz_put_part(input, plain.items, plain.n);
+	chunk_decoder_deinit(&decoder);
+}
+
+static void seed_file(const struct buffer *file, uint64_t cut_ns)
+{
+	CLEANUP_ARRAY struct buffer input = { 0 };
+	struct chunk chunk = { 0 };
+	uint8_t n_segments = 0;
+
+	FUZZ_PUT(&input, uint64_t, cut_ns);
+	for (const uint8_t *at = file->items; at < file->items + file->n; at += chunk_body_bytes(&chunk)) {
+		assert_true(chunk_decode_envelope(at, &chunk));
+		at += CHUNK_ENVELOPE_BYTES;
+		n_segments += chunk.sequence == 0;
+		FUZZ_PUT(&input, uint8_t, PIECE_CHUNK, n_segments, chunk.sequence);
+		fuzz_put(&input, &chunk.extent, sizeof(chunk.extent));
+		put_message(&input, &profd__dictionaries__descriptor, at, chunk.dictionaries_bytes);
+		put_message(&input, &profd__packed_rows__descriptor, at + chunk.dictionaries_bytes, chunk.rows_bytes);
+	}
+	fuzz_seed(&input);
+}
+
+void target_seed(void)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
+
+	for (uint32_t i = 0; i < 3; i++) {
+		struct profile_sample sample = synthetic_sample(writer, i * NS_PER_SEC, i);
+
+		synthetic_add(writer, sample.time_ns + 5, i + 1);
+		synthetic_interval(writer, sample.time_ns, sample.time_ns + NS_PER_SEC);
+		profile_writer_add_call(writer, &(struct profile_call){ sample.time_ns, 9, sample.thread, 1, sample.path });
+		profile_writer_add_branch(writer, &(struct profile_branch){ sample.time_ns, sample.thread, .from_frame = 1 });
+		sample.is_wait = i == 0;
+		sample.span_ns = i == 2 ? MINUTE_NS : 0;
+		sample.value = 2 * NS_PER_SEC;
+		profile_writer_add_sample(writer, &sample);
+		assert_int_equal(profile_writer_flush(writer, NULL), 0);
+		for (uint64_t check = 0; check < 3; check++)
+			seed_file(profile_writer_output(writer), MIDNIGHT_NS + 600 * NS_PER_MS + check);
+		if (i == 1)
+			assert_int_equal(profile_writer_restart(writer, NULL, MIDNIGHT_NS, NULL), 0);
+	}
+}
