@@ -50,6 +50,16 @@ static inline const void *cursor_take_array(struct cursor *cursor, uint64_t n, s
 	return cursor_take(cursor, __builtin_mul_overflow(n, item_size, &size) ? UINT64_MAX : size);
 }
 
+/* Moves to the next place that holds these bytes, or to the end if there is none. */
+static inline bool cursor_find(struct cursor *cursor, const void *bytes, size_t size)
+{
+	const uint8_t *found =
+		cursor->left > 0 ? memmem(cursor->at, cursor->left, bytes, size) : NULL;
+
+	cursor_take(cursor, found ? (size_t)(found - cursor->at) : cursor->left);
+	return found;
+}
+
 static inline bool cursor_copy(struct cursor *cursor, void *ret, size_t size)
 {
 	const void *bytes = cursor_take(cursor, size);

@@ -28,7 +28,9 @@ static char *load_and_print(struct cursor file)
 void target_run(struct cursor input)
 {
 	CLEANUP_FREE char *printed = load_and_print(input);
-	if (!printed)
+
+	/* A list of events is checked only later, and none that passes has these bytes. */
+	if (!printed || strpbrk(printed, "#\"'\\\xa0"))
 		return;
 
 	CLEANUP_FREE char *again = load_and_print(cursor_make(printed, strlen(printed)));

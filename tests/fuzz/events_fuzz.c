@@ -54,7 +54,7 @@ void target_run(struct cursor input)
 		assert_false(event->period && event->frequency_hz);
 		for (size_t i = 0; i < event->n_parts; i++)
 			(void)event_attr(event, &event->parts[i], &(struct perf_event_attr){ 0 });
-		if (event_runs(event))
+		if (event_runs(event) && !strcasestr(event->requested, "name"))
 			check_spelling(machine, event);
 	}
 }

@@ -119,10 +119,14 @@ static void seed_program(enum go_version version, uint16_t machine)
 {
 	CLEANUP_ARRAY struct buffer file = { 0 };
 	struct program program = {
-		.header = { .e_ident = { ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-		            .e_type = ET_EXEC, .e_machine = machine, .e_version = EV_CURRENT,
+		.header = { .e_ident = { ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB,
+		                         EV_CURRENT },
+		            .e_type = ET_EXEC,
+		            .e_machine = machine,
+		            .e_version = EV_CURRENT,
 		            .e_phoff = offsetof(struct program, segments),
-		            .e_phentsize = sizeof(Elf64_Phdr), .e_phnum = 2 },
+		            .e_phentsize = sizeof(Elf64_Phdr),
+		            .e_phnum = 2 },
 		.segments = { { PT_LOAD, PF_R | PF_W, .p_vaddr = BASE, .p_filesz = 4096 },
 		              { PT_NOTE, .p_offset = offsetof(struct program, note),
 		                .p_filesz = sizeof(program.note) } },
@@ -142,7 +146,8 @@ static void seed_program(enum go_version version, uint16_t machine)
 	struct go_inlined_call call;
 	struct go_table table;
 
-	assert_int_equal(elf_file_adopt(fuzz_copy(cursor_make(file.items, file.n)), file.n, &elf, NULL), 0);
+	assert_int_equal(
+		elf_file_adopt(fuzz_copy(cursor_make(file.items, file.n)), file.n, &elf, NULL), 0);
 	go_table_init(&table, elf);
 	assert_true(go_table_find(&table, TEXT + 40, &SPAN_ALL, &function));
 	assert_string_equal(function.name, "runtime.asyncPreempt");

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 
 # A fuzz target is NAME_fuzz.c. docs/fuzzing.md says how to run one, and how to add one.
+worker_functions = ['worker_new', 'worker_ask', 'worker_free']
 fuzz_targets = {
   'config': {},
   'events': {'with': files('../unit/daemon/sampler/events/tree.c')},
   'go_table': {},
+  'perf_data': {'with': files('records.c', 'stand_ins.c'), 'replaces': worker_functions},
   'perf_map': {},
   'profile': {},
+  'replies': {'with': files('stand_ins.c'), 'replaces': worker_functions + 'kallsyms_read'},
+  'ring': {'with': files('records.c')},
+  'socket': {},
   'tables': {'with': files('../unit/common/tables/scene.c')},
   'times': {},
   'walk': {},

@@ -74,6 +74,7 @@ void target_seed(void)
 	FUZZ_PUT(&input, uint8_t, 0);
 	for (unsigned i = 0; i < 24; i++)
 		fuzz_put(&input, line,
-		         snprintf(line, sizeof(line), "%x %x f%u\n", i * 37 % 64, 1 + i * 5 % 16, i));
+		         snprintf(line, sizeof(line), "%x %x f%u\n", i * 37 % 64, 1 + i * 5 % 16,
+		                  i));
 	fuzz_seed(&input);
 }

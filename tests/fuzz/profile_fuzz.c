@@ -33,19 +33,23 @@ static void *take_message(struct cursor *input, const ProtobufCMessageDescriptor
 	return chunk_decode_message(type, part.at, part.left) ?: chunk_message_new(type);
 }
 
-static void encode_chunk(struct cursor *input, struct buffer *file)
+static void encode_chunk(struct cursor *input, bool has_extent, struct buffer *file)
 {
 	struct chunk chunk = { .segment_id = cursor_u8(input) };
 
 	chunk.sequence = cursor_u8(input);
 	cursor_copy(input, &chunk.extent, sizeof(chunk.extent));
+	if (!has_extent)
+		chunk.extent = PROFILE_ALL_TIME;
 
-	CLEANUP(chunk_message_free) void *dictionaries = take_message(input, &profd__dictionaries__descriptor);
-	CLEANUP(chunk_message_free) void *rows = take_message(input, &profd__packed_rows__descriptor);
+	CLEANUP(chunk_message_free)
+	void *dictionaries = take_message(input, &profd__dictionaries__descriptor);
+	CLEANUP(chunk_message_free)
+	void *rows = take_message(input, &profd__packed_rows__descriptor);
 	assert_int_equal(chunk_encode(&chunk, dictionaries, rows, 1, file), 0);
 }
 
-static struct buffer encode(struct cursor input)
+static struct buffer encode(struct cursor input, bool has_extents)
 {
 	struct buffer file = { 0 };
 
@@ -58,7 +62,7 @@ static struct buffer encode(struct cursor input)
 			fuzz_put(&file, part.at, part.left);
 			continue;
 		}
-		encode_chunk(&input, &file);
+		encode_chunk(&input, has_extents, &file);
 		if (piece == PIECE_CUT_CHUNK)
 			file.n -= cursor_u8(&input) % file.n;
 	}
@@ -110,7 +114,8 @@ static void add_batch(struct totals *totals, const struct profile_batch *batch)
 		totals->n_merged_rows += sample->span_ns > 0;
 	}
 	for (size_t i = 0; i < MIN(batch->n_calls, MAX_COPIED_ROWS); i++)
-		check_row(segment, batch->calls[i].event, batch->calls[i].thread, batch->calls[i].path);
+		check_row(segment, batch->calls[i].event, batch->calls[i].thread,
+		          batch->calls[i].path);
 	for (size_t i = 0; i < MIN(batch->n_branches, MAX_COPIED_ROWS); i++) {
 		check_row(segment, batch->branches[i].event, batch->branches[i].thread, 0);
 		check_frame(segment, batch->branches[i].from_frame);
@@ -124,7 +129,8 @@ static void add_batch(struct totals *totals, const struct profile_batch *batch)
 	}
 	totals->n_calls += batch->n_calls;
 	totals->n_branches += batch->n_branches;
-	totals->n_rows += batch->n_samples + batch->n_calls + batch->n_branches + batch->n_intervals;
+	totals->n_rows +=
+		batch->n_samples + batch->n_calls + batch->n_branches + batch->n_intervals;
 }
 
 static void copy_batch(struct profile_copier *copier, const struct profile_batch *batch)
@@ -189,7 +195,8 @@ static void check_copy(const struct buffer *file, uint64_t step_ns, struct total
 void target_run(struct cursor input)
 {
 	uint64_t cut_ns = cursor_u64(&input);
-	CLEANUP_ARRAY struct buffer file = encode(input);
+	bool has_extents = cut_ns % 2; /* which may lie, and then a range misses rows */
+	CLEANUP_ARRAY struct buffer file = encode(input, has_extents);
 	struct totals whole = { 0 }, halves = { 0 };
 
 	add_file(&whole, &file, PROFILE_ALL_TIME, NULL);
@@ -201,7 +208,7 @@ void target_run(struct cursor input)
 	}
 	add_file(&halves, &file, (struct profile_range){ 0, cut_ns }, NULL);
 	add_file(&halves, &file, (struct profile_range){ cut_ns, UINT64_MAX }, NULL);
-	if (whole.n_merged_rows == 0)
+	if (whole.n_merged_rows == 0 && !has_extents)
 		expect_totals(halves, whole);
 }
 
@@ -224,14 +231,16 @@ static void seed_file(const struct buffer *file, uint64_t cut_ns)
 	uint8_t n_segments = 0;
 
 	FUZZ_PUT(&input, uint64_t, cut_ns);
-	for (const uint8_t *at = file->items; at < file->items + file->n; at += chunk_body_bytes(&chunk)) {
+	for (const uint8_t *at = file->items; at < file->items + file->n;
+	     at += chunk_body_bytes(&chunk)) {
 		assert_true(chunk_decode_envelope(at, &chunk));
 		at += CHUNK_ENVELOPE_BYTES;
 		n_segments += chunk.sequence == 0;
 		FUZZ_PUT(&input, uint8_t, PIECE_CHUNK, n_segments, chunk.sequence);
 		fuzz_put(&input, &chunk.extent, sizeof(chunk.extent));
 		put_message(&input, &profd__dictionaries__descriptor, at, chunk.dictionaries_bytes);
-		put_message(&input, &profd__packed_rows__descriptor, at + chunk.dictionaries_bytes, chunk.rows_bytes);
+		put_message(&input, &profd__packed_rows__descriptor, at + chunk.dictionaries_bytes,
+		            chunk.rows_bytes);
 	}
 	fuzz_seed(&input);
 }
@@ -245,16 +254,22 @@ void target_seed(void)
 
 		synthetic_add(writer, sample.time_ns + 5, i + 1);
 		synthetic_interval(writer, sample.time_ns, sample.time_ns + NS_PER_SEC);
-		profile_writer_add_call(writer, &(struct profile_call){ sample.time_ns, 9, sample.thread, 1, sample.path });
-		profile_writer_add_branch(writer, &(struct profile_branch){ sample.time_ns, sample.thread, .from_frame = 1 });
+		profile_writer_add_call(writer,
+		                        &(struct profile_call){ sample.time_ns, 9, sample.thread,
+		                                                .path = sample.path });
+		profile_writer_add_branch(
+			writer,
+			&(struct profile_branch){ sample.time_ns, sample.thread, .from_frame = 1 });
 		sample.is_wait = i == 0;
 		sample.span_ns = i == 2 ? MINUTE_NS : 0;
 		sample.value = 2 * NS_PER_SEC;
 		profile_writer_add_sample(writer, &sample);
 		assert_int_equal(profile_writer_flush(writer, NULL), 0);
 		for (uint64_t check = 0; check < 3; check++)
-			seed_file(profile_writer_output(writer), MIDNIGHT_NS + 600 * NS_PER_MS + check);
+			seed_file(profile_writer_output(writer),
+			          MIDNIGHT_NS + 600 * NS_PER_MS + check);
 		if (i == 1)
-			assert_int_equal(profile_writer_restart(writer, NULL, MIDNIGHT_NS, NULL), 0);
+			assert_int_equal(profile_writer_restart(writer, NULL, MIDNIGHT_NS, NULL),
+			                 0);
 	}
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Times, and the other small things that people type. The input is a time zone's number and a text. */
+/* Times, and the other small things that people type. The input is a time zone's number and a text.
+ */
 
 #include <ctype.h>
 
@@ -14,9 +15,8 @@
 #define NOW_NS (UINT64_C(1792893600) * NS_PER_SEC)
 
 static const char *const zones[] = {
-	"UTC0",
-	"CET-1CEST,M3.5.0,M10.5.0/3",
-	"<-04>4<-03>,M9.1.6/24,M4.1.6/24",       /* it changes at midnight */
+	"UTC0", "CET-1CEST,M3.5.0,M10.5.0/3",
+	"<-04>4<-03>,M9.1.6/24,M4.1.6/24",      /* it changes at midnight */
 	"<+1030>-10:30<+11>-11,M10.1.0,M4.1.0", /* by half an hour */
 };
 

@@ -14,7 +14,8 @@
 
 static const struct arch *const arches[] = { &arch_x86_64, &arch_i386, &arch_arm64 };
 
-/* Operands are packed, so that mutations hit what matters, and the count of operations is mended. */
+/* Operands are packed, so that mutations hit what matters, and the count of operations is mended.
+ */
 static struct rule *take_rule(struct cursor *input)
 {
 	CLEANUP_ARRAY struct buffer bytes = { 0 };
@@ -63,7 +64,8 @@ void target_run(struct cursor input)
 {
 	const struct arch *arch = arches[cursor_u8(&input) % ARRAY_SIZE(arches)];
 	uint64_t registers[64];
-	struct record_sample sample = { .registers_mask = cursor_u64(&input), .registers = registers };
+	struct record_sample sample = { .registers_mask = cursor_u64(&input),
+		                        .registers = registers };
 	struct walk walk;
 
 	cursor_copy(&input, registers, 8 * __builtin_popcountll(sample.registers_mask));
@@ -94,7 +96,8 @@ static void put_sample(struct buffer *input, uint8_t number, const struct arch *
 	for (unsigned bit = 0; bit < 64; bit++) {
 		int known = arch->from_perf[bit] - 1;
 
-		if (known == arch->pc || known == arch->stack_pointer || known == arch->frame_pointer)
+		if (known == arch->pc || known == arch->stack_pointer ||
+		    known == arch->frame_pointer)
 			mask |= UINT64_C(1) << bit;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)

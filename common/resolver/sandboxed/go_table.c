@@ -71,13 +71,12 @@ static bool read_header(struct go_table *table, const struct elf_file *file, uin
 static bool search_header(struct go_table *table, const struct elf_file *file, uint64_t address,
                           struct cursor bytes)
 {
-	static const char middle[] =
-		"\xff\xff\xff\0\0"; /* what follows every version's first byte */
+	/* What follows every version's first byte. */
+	static const char middle[] = "\xff\xff\xff\0\0";
 
-	for (const uint8_t *at = bytes.at, *end = bytes.at + bytes.left;
-	     bytes.left > 0 && (at = memmem(at, (size_t)(end - at), middle, sizeof(middle) - 1));
-	     at++)
-		if (read_header(table, file, address + (at - bytes.at) - 1))
+	for (struct cursor rest = bytes; cursor_find(&rest, middle, sizeof(middle) - 1);
+	     cursor_u8(&rest))
+		if (read_header(table, file, address + (bytes.left - rest.left) - 1))
 			return true;
 	return false;
 }
@@ -134,11 +133,8 @@ static bool read_plain_module(const struct go_table *table, const GElf_Phdr *seg
 	uint64_t names = table->address + (table->names.at - elf_file_at(file, table->address).at);
 	struct cursor data = elf_file_range(file, segment->p_offset, segment->p_filesz);
 
-	for (const uint8_t *at = data.at, *end = data.at + data.left;
-	     data.left > 0 &&
-	     (at = memmem(at, (size_t)(end - at), &table->address, file->word_bytes));
-	     at++) {
-		struct cursor module = cursor_make(at, (size_t)(end - at));
+	for (; cursor_find(&data, &table->address, file->word_bytes); cursor_u8(&data)) {
+		struct cursor module = data;
 
 		for (size_t i = 0; i < MODULE_N_WORDS; i++)
 			words[i] = elf_file_word(file, &module);

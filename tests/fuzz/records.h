@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Seeds in the kernel's words: what it writes during the short life of a made-up process. */
+
+#include <linux/perf_event.h>
+
+#include "common/array.h"
+
+#define RECORDS_N_STYLES 3
+#define RECORDS_ID 100 /* of the event that writes them */
+
+/* As profd asks for them; with call chains and branches; and with all that profd passes over. */
+struct perf_event_attr records_attr(unsigned style);
+
+void records_put(struct buffer *out, uint32_t type, uint16_t misc, const void *body, size_t size);
+void records_put_life(struct buffer *out, const struct perf_event_attr *attr);

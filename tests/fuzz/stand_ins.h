@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Takes the place of the finder and the resolver, by replacing worker_new(), worker_ask() and
+ * worker_free() at link time. So no input starts a process or opens a file that it names.
+ */
+
+#include <stdbool.h>
+
+#include "common/cursor.h"
+
+/* What becomes of a request. All but the first are followed by a part, in a script. */
+enum stand_in_deed {
+	DEED_HONEST,   /* every file is there, and every function keeps a frame pointer */
+	DEED_CHANGED,  /* the part is an offset in the honest reply, and bits to flip from there on
+	                */
+	DEED_REPLACED, /* the part follows the honest reply's header */
+	DEED_FAILED,   /* the part is an errno and a message */
+	DEED_CRASHED,
+	DEED_HUNG,
+	N_DEEDS
+};
+
+/* Ends the oldest request by the script's next deed. Returns false if there is no request. */
+bool stand_ins_answer(struct cursor *script);
