@@ -29,7 +29,7 @@ unit_tests = {
   'daemon/sampler/events/syntax': files('unit/daemon/sampler/events/tree.c'),
   'daemon/sampler/multiplex': [],
   'daemon/sampler/order': [],
-  'daemon/sampler/replay': [],
+  'daemon/sampler/replay/replay': [],
   'daemon/sampler/sizing': [],
   'daemon/sampler/stream': [],
   'daemon/sampler/switches/thinning': [],

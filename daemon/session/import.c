@@ -5,7 +5,7 @@
 
 #include "common/clock.h"
 #include "common/sampling.h"
-#include "daemon/sampler/replay.h"
+#include "daemon/sampler/replay/replay.h"
 #include "daemon/session/recorder.h"
 #include "daemon/unwind/unwinder.h"
 

@@ -15,7 +15,7 @@
 #include "common/parse.h"
 #include "common/sampling.h"
 #include "daemon/sampler/order.h"
-#include "daemon/sampler/replay.h"
+#include "daemon/sampler/replay/replay.h"
 #include "daemon/sampler/sizing.h"
 #include "daemon/session/recorder.h"
 #include "daemon/unwind/unwinder.h"

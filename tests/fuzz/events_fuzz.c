@@ -18,7 +18,11 @@ static struct machine *machine_of(unsigned number)
 		assert_int_equal(trees_set_up(&trees), 0);
 		assert_int_equal(atexit(remove_trees), 0);
 	}
-	return ((struct trees *)trees)->machines[number % TREE_N_KINDS];
+
+	/* Searching libpfm4's names for the nearest would take nearly all of the time. */
+	struct machine *machine = ((struct trees *)trees)->machines[number % TREE_N_KINDS];
+	machine->lacks_vendor = true;
+	return machine;
 }
 
 /* The usual spelling is what users see, and copy into their next command. */

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 
 #include "common/profile/reader.h"
-#include "daemon/sampler/replay.h"
-#include "daemon/sampler/replay_stream.h"
+#include "daemon/sampler/replay/replay.h"
+#include "daemon/sampler/replay/stream.h"
 #include "daemon/session/import.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/records.h"

@@ -5,6 +5,7 @@
  */
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "daemon/unwind/kallsyms.h"
 #include "daemon/unwind/unwinder.h"
 #include "tests/fuzz/fuzz.h"
@@ -34,6 +35,13 @@ __typeof__(kallsyms_read) __wrap_kallsyms_read;
 int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path)
 {
 	return -EACCES;
+}
+
+/* Most inputs get a file set aside, with a warning. */
+__typeof__(log_line) __wrap_log_line;
+
+void __wrap_log_line(int priority, const char *format, ...)
+{
 }
 
 static void on_delivered(struct unwind_client *client, const struct unwound *sample)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/sampler/replay_counts.h"
+#include "daemon/sampler/replay/counts.h"
 
 #define FIELDS_BEFORE_COUNTS \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \

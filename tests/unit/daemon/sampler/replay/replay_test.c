@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Made-up recordings in the pipe form. The system tests have real ones, in both forms. */
 
-#include "daemon/sampler/replay.h"
+#include "daemon/sampler/replay/replay.h"
 
 #include <sys/mman.h>
 
 #include "common/io.h"
-#include "daemon/sampler/replay_stream.h"
+#include "daemon/sampler/replay/stream.h"
 #include "tests/test.h"
 
 #define FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)

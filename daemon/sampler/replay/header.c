@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/sampler/replay_header.h"
+#include "daemon/sampler/replay/header.h"
 
 #include "common/text.h"
 

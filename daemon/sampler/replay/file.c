@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The part of replay_header.h that finds the sections of a perf.data file. */
+/* The part of header.h that finds the sections of a perf.data file. */
 
 #include <sys/stat.h>
 
-#include "daemon/sampler/replay_header.h"
+#include "daemon/sampler/replay/header.h"
 
 #define PIPE_HEADER_BYTES 16
 #define MAX_SECTION_BYTES (64 * MIB)

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/sampler/replay.h"
+#include "daemon/sampler/replay/replay.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
 #include "common/profile/rows.h"
-#include "daemon/sampler/replay_counts.h"
-#include "daemon/sampler/replay_header.h"
-#include "daemon/sampler/replay_queue.h"
+#include "daemon/sampler/replay/counts.h"
+#include "daemon/sampler/replay/header.h"
+#include "daemon/sampler/replay/queue.h"
 
 #define PERF_KERNEL_PATH "[kernel.kallsyms]"
 #define MISC_LOST_TO_FILTER (1 << 15) /* dropped on purpose, by perf record --filter */

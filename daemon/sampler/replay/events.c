@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The part of replay_header.h that turns perf's attributes into a profile's events. */
+/* The part of header.h that turns perf's attributes into a profile's events. */
 
 #include <inttypes.h>
 #include <sys/utsname.h>
 
 #include "daemon/sampler/events/generic.h"
-#include "daemon/sampler/replay_header.h"
+#include "daemon/sampler/replay/header.h"
 
 #define NAME_BYTES 256
 

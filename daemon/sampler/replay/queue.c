@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/sampler/replay_queue.h"
+#include "daemon/sampler/replay/queue.h"
 
 /* What a record costs beyond its bytes: its place in the heap, and malloc()'s share. */
 #define OVERHEAD_BYTES 64

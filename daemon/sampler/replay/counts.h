@@ -7,7 +7,7 @@
  * its value. A zeroed one has nothing to give.
  */
 
-#include "daemon/sampler/replay_header.h"
+#include "daemon/sampler/replay/header.h"
 
 struct replay_counts {
 	struct idmap slots; /* index + 1 into `totals`, by counter */

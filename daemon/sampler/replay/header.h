@@ -9,8 +9,8 @@
 #include "common/cursor.h"
 #include "common/interner.h"
 #include "daemon/sampler/decode.h"
-#include "daemon/sampler/replay.h"
-#include "daemon/sampler/replay_stream.h"
+#include "daemon/sampler/replay/replay.h"
+#include "daemon/sampler/replay/stream.h"
 
 #define REPLAY_NO_EVENT UINT32_MAX
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/sampler/replay_stream.h"
+#include "daemon/sampler/replay/stream.h"
 
 #include <inttypes.h>
 
