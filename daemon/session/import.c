@@ -142,21 +142,19 @@ static int open_unwinder(struct import *import, sd_event *loop, struct error *er
 static int open_recorder(struct import *import, struct error *err)
 {
 	const struct replay_info *info = replay_info(import->replay);
-	struct recorder *recorder = &import->recorder;
-	const struct profile_header header = {
-		.session = SESSION_NAME,
-		.host = info->host,
-		.events = info->events,
-		.n_events = info->n_events,
+	const struct recorder_options options = {
+		.header = { .session = SESSION_NAME,
+		            .host = info->host,
+		            .events = info->events,
+		            .n_events = info->n_events },
+		.time = recorded_time(import, 0),
+		.wants_stacks = true,
+		.max_depth = SAMPLING_MAX_DEPTH,
+		.fd = import->options.output_fd,
+		.pace = SINK_REPLAY,
 	};
 
-	recorder->events = info->events;
-	recorder->n_events = info->n_events;
-	recorder->client.wants_stacks = true;
-	recorder->client.max_depth = SAMPLING_MAX_DEPTH;
-	recorder_begin(recorder, 0);
-	return sink_new_fd(import->options.output_fd, SINK_REPLAY, &header,
-	                   recorded_time(import, 0), &recorder->sink, err);
+	return recorder_open(&import->recorder, &options, err);
 }
 
 int import_new(sd_event *loop, const struct import_options *options, struct import **ret,

@@ -17,6 +17,9 @@ fuzz_targets = {
   'times': {},
   'walk': {},
 }
+if 'http' in parts
+  fuzz_targets += {'http': {'needs': parts['http']}}
+endif
 
 # scripts/fuzz gives this flag to the whole build, and gets libFuzzer's main() instead of ours.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
@@ -35,7 +38,8 @@ foreach name, target : fuzz_targets
     link_args += '-Wl,--wrap=' + function
   endforeach
   program = executable(name + '_fuzz', name + '_fuzz.c', target.get('with', []),
-    link_whole: fuzz_driver, link_args: link_args, dependencies: fuzz_needs, kwargs: fuzz_settings)
+    link_whole: fuzz_driver, link_args: link_args,
+    dependencies: [target.get('needs', []), fuzz_needs], kwargs: fuzz_settings)
   kept = meson.current_source_dir() / 'kept' / name
   if not is_fuzzing
     test(name + '_fuzz', program, args: fs.is_dir(kept) ? [kept] : [])

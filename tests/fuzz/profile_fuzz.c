@@ -2,7 +2,7 @@
 /*
  * The input is a time, and a profile whose chunks are neither compressed nor checksummed: this file
  * does both, so that mutations get past them. What the reader gives must be safe to follow, and
- * must keep its totals when it is cut at that time, copied, or merged.
+ * must keep its totals when it is cut at that time, summed, copied, or merged.
  */
 
 #include "common/profile/chunk.h"
@@ -19,6 +19,14 @@ enum piece {
 	PIECE_CUT_CHUNK,
 	PIECE_BYTES,
 	N_PIECES
+};
+
+enum check {
+	CHECK_CUT,
+	CHECK_SUM,
+	CHECK_COPY,
+	CHECK_MERGE,
+	N_CHECKS
 };
 
 struct totals {
@@ -148,7 +156,7 @@ static void copy_batch(struct profile_copier *copier, const struct profile_batch
 
 /* `copier` may be NULL. */
 static void add_file(struct totals *totals, const struct buffer *file, struct profile_range range,
-                     struct profile_copier *copier)
+                     enum profile_grain grain, struct profile_copier *copier)
 {
 	CLEANUP(profile_reader_free) struct profile_reader *reader = NULL;
 	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
@@ -159,6 +167,7 @@ static void add_file(struct totals *totals, const struct buffer *file, struct pr
 	int r;
 
 	assert_int_equal(profile_reader_new(&source, range, &warnings, &reader, NULL), 0);
+	profile_reader_sum(reader, grain);
 	while ((r = profile_reader_next(reader, &batch, &err)) > 0) {
 		add_batch(totals, &batch);
 		if (copier)
@@ -185,10 +194,10 @@ static void check_copy(const struct buffer *file, uint64_t step_ns, struct total
 
 	assert_int_equal(profile_copier_new(out, &copier, NULL), 0);
 	profile_copier_merge(copier, step_ns);
-	add_file(&(struct totals){ 0 }, file, PROFILE_ALL_TIME, copier);
+	add_file(&(struct totals){ 0 }, file, PROFILE_ALL_TIME, PROFILE_EACH_SAMPLE, copier);
 	assert_int_equal(profile_copier_finish(copier, NULL), 0);
 	assert_int_equal(fclose(out), 0);
-	add_file(&found, &copy, PROFILE_ALL_TIME, NULL);
+	add_file(&found, &copy, PROFILE_ALL_TIME, PROFILE_EACH_SAMPLE, NULL);
 	expect_totals(found, expected);
 }
 
@@ -197,19 +206,28 @@ void target_run(struct cursor input)
 	uint64_t cut_ns = cursor_u64(&input);
 	bool has_extents = cut_ns % 2; /* which may lie, and then a range misses rows */
 	CLEANUP_ARRAY struct buffer file = encode(input, has_extents);
-	struct totals whole = { 0 }, halves = { 0 };
+	struct totals whole = { 0 }, parts = { 0 };
 
-	add_file(&whole, &file, PROFILE_ALL_TIME, NULL);
+	add_file(&whole, &file, PROFILE_ALL_TIME, PROFILE_EACH_SAMPLE, NULL);
 	if (whole.n_rows == 0 || whole.n_rows > MAX_COPIED_ROWS)
 		return;
-	if (cut_ns % 3 > 0) {
-		check_copy(&file, cut_ns % 3 == 1 ? 0 : HOUR_NS, whole);
-		return;
+	switch (cut_ns / 2 % N_CHECKS) {
+	case CHECK_CUT:
+		add_file(&parts, &file, (struct profile_range){ 0, cut_ns }, PROFILE_EACH_SAMPLE,
+		         NULL);
+		add_file(&parts, &file, (struct profile_range){ cut_ns, UINT64_MAX },
+		         PROFILE_EACH_SAMPLE, NULL);
+		if (whole.n_merged_rows == 0 && !has_extents)
+			expect_totals(parts, whole);
+		break;
+	case CHECK_SUM:
+		add_file(&parts, &file, PROFILE_ALL_TIME, PROFILE_BY_THREAD + cut_ns % 3, NULL);
+		if (!has_extents)
+			expect_totals(parts, whole);
+		break;
+	default:
+		check_copy(&file, cut_ns / 2 % N_CHECKS == CHECK_MERGE ? HOUR_NS : 0, whole);
 	}
-	add_file(&halves, &file, (struct profile_range){ 0, cut_ns }, NULL);
-	add_file(&halves, &file, (struct profile_range){ cut_ns, UINT64_MAX }, NULL);
-	if (whole.n_merged_rows == 0 && !has_extents)
-		expect_totals(halves, whole);
 }
 
 static void put_message(struct buffer *input, const ProtobufCMessageDescriptor *type,
@@ -265,9 +283,9 @@ void target_seed(void)
 		sample.value = 2 * NS_PER_SEC;
 		profile_writer_add_sample(writer, &sample);
 		assert_int_equal(profile_writer_flush(writer, NULL), 0);
-		for (uint64_t check = 0; check < 3; check++)
+		for (uint64_t check = 0; check < N_CHECKS; check++)
 			seed_file(profile_writer_output(writer),
-			          MIDNIGHT_NS + 600 * NS_PER_MS + check);
+			          MIDNIGHT_NS + 600 * NS_PER_MS + 2 * check);
 		if (i == 1)
 			assert_int_equal(profile_writer_restart(writer, NULL, MIDNIGHT_NS, NULL),
 			                 0);

@@ -41,17 +41,11 @@ static const char *keep_text(struct replay_header *header, const char *text)
 	return interner_text(&header->strings, interner_add_text(&header->strings, text));
 }
 
-static bool is_software(const struct perf_event_attr *attr, uint64_t config)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
-}
-
 static void add_event(struct replay_header *header, struct replay_attr *source,
                       struct replay_info *info)
 {
 	const struct perf_event_attr *attr = &source->attr;
-	bool is_clock = is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
-	                is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
+	bool is_clock = event_code_is_clock(attr->type, attr->config);
 	char requested[NAME_BYTES], name[NAME_BYTES + 16];
 
 	if (source->name)
@@ -80,7 +74,8 @@ int replay_header_describe(struct replay_header *header, struct replay_info *inf
 	struct utsname system;
 
 	ARRAY_FOREACH(attr, &header->attrs) {
-		if (is_software(&attr->attr, PERF_COUNT_SW_DUMMY))
+		if (attr->attr.type == PERF_TYPE_SOFTWARE &&
+		    attr->attr.config == PERF_COUNT_SW_DUMMY)
 			continue;
 		if (info->n_events == PROFILE_MAX_EVENTS)
 			return error_set(err, -E2BIG,

@@ -75,6 +75,8 @@ static int read_one(struct replay *replay, struct error *err)
 		replay->has_read_all = true;
 		return r;
 	}
+	if (raw->type == PERF_RECORD_SWITCH || raw->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		return 0;
 	if (raw->type < REPLAY_ATTR)
 		return enqueue(replay, raw, err);
 	if (raw->type == REPLAY_FINISHED_ROUND)

@@ -38,7 +38,7 @@ const struct replay_info *replay_info(const struct replay *replay);
  * - a mapping has a build ID if the recording gives one, and a device and inode only if it may
  *   come from this host; with neither, no file here may be taken for it;
  * - the kernel's own mapping has the path PROFILE_KERNEL, and in `offset` the address of _text;
- * - losses and throttles are only counted.
+ * - losses and throttles are only counted, and context switches are left out.
  */
 int replay_next(struct replay *replay, struct record *ret, struct error *err);
 
