@@ -8,6 +8,10 @@
 #include "client/query/calltree.h"
 #include "common/clock.h"
 
+/* The leaf of a wait's stack says why the thread was not running. */
+#define WAITS_FILE "[off-cpu]"
+#define WAITS_PREEMPTED "[preempted]"
+
 /* JavaScript's numbers are too short for nanoseconds since 1970. */
 static void add_time(json_object *parent, const char *key, uint64_t wall_ns)
 {
@@ -55,8 +59,11 @@ static void add_event_notes(json_object *notes, const struct overview_event *tot
 	if (totals->tally.n_lost > 0)
 		add_note(notes, "%s: %" PRIu64 " lost", event->name, totals->tally.n_lost);
 	if (totals->tally.n_throttled > 0)
-		add_note(notes, "%s: %" PRIu64 " times throttled", event->name,
-		         totals->tally.n_throttled);
+		add_note(notes, "%s: %" PRIu64 " times throttled, so its values are too low",
+		         event->name, totals->tally.n_throttled);
+	if (totals->tally.n_thinned > 0)
+		add_note(notes, "%s: %" PRIu64 " waits have no stack of their own; times are exact",
+		         event->name, totals->tally.n_thinned);
 	if (fraction < 1)
 		add_note(notes, "%s is scaled, as it ran %s of the time", event->name,
 		         figure_share(fraction, 1).text);
@@ -78,6 +85,8 @@ static const char *kind_name(const struct place *place)
 		return "kernel";
 	if (place->kind == FILE_GENERATED)
 		return "generated";
+	if (strcmp(place->dso, WAITS_FILE) == 0)
+		return strcmp(place->function, WAITS_PREEMPTED) == 0 ? "preempted" : "blocked";
 	return !*place->dso && strcmp(place->function, CALLTREE_TRUNCATED) == 0 ? "truncated"
 	                                                                        : "user";
 }
@@ -113,6 +122,33 @@ static void add_group(json_object *groups, const struct group *group)
 	json_add_text(row, "unit", group->unit);
 }
 
+static void add_hosts(json_object *about, const struct overview *overview)
+{
+	json_object *names = json_add_array(about, "hosts");
+	json_object *labels = json_add_array(about, "labels");
+
+	ARRAY_FOREACH(host, &overview->hosts) {
+		json_add_text(names, NULL, host->name);
+		for (size_t i = 0; i < host->n_labels; i++) {
+			json_object *pair = json_add_array(labels, NULL);
+
+			json_add_text(pair, NULL, host->labels[i].name);
+			json_add_text(pair, NULL, host->labels[i].value);
+		}
+	}
+}
+
+static void add_wall_parts(json_object *parts, const struct overview *overview)
+{
+	size_t clock, wait;
+
+	if (overview_find_wall(overview, &clock, &wait) && about_has_event(overview, clock) &&
+	    about_has_event(overview, wait)) {
+		json_add_text(parts, NULL, overview->events[clock].event.name);
+		json_add_text(parts, NULL, overview->events[wait].event.name);
+	}
+}
+
 json_object *about_new(const struct query *query, const struct ids *groups,
                        const struct ids *places)
 {
@@ -120,16 +156,15 @@ json_object *about_new(const struct query *query, const struct ids *groups,
 	json_object *about = json_object_new_object();
 
 	json_add_text(about, "session", overview->session);
-	json_object *list = json_add_array(about, "hosts");
-	ARRAY_FOREACH(host, &overview->hosts)
-		json_add_text(list, NULL, host->name);
+	add_hosts(about, overview);
 	add_time(about, "since_ms", overview->range.since_ns);
 	add_time(about, "until_ms", overview->range.until_ns);
 
-	list = json_add_array(about, "events");
+	json_object *list = json_add_array(about, "events");
 	for (size_t i = 0; i < overview->n_events; i++)
 		if (about_has_event(overview, i))
 			add_event(list, &overview->events[i]);
+	add_wall_parts(json_add_array(about, "wall_parts"), overview);
 	add_notes(json_add_array(about, "notes"), overview);
 
 	list = json_add_array(about, "groups");

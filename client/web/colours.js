@@ -7,6 +7,8 @@ const KIND_SHADES = {
   kernel: [198, 20, 72],
   generated: [112, 36, 48],
   truncated: [345, 0, 85],
+  blocked: [232, 0, 42],
+  preempted: [168, 0, 52],
   process: [220, 0, 16],
 };
 const SERIES_COLOURS =
@@ -14,14 +16,20 @@ const SERIES_COLOURS =
 
 export const MAX_SERIES = SERIES_COLOURS.length;
 
-function isDark() {
-  return document.documentElement.dataset.theme === "dark";
+let isDark = false;
+
+/** @param {string} theme "light" or "dark" */
+export function setTheme(theme) {
+  isDark = theme === "dark";
+  if (document.documentElement.dataset.theme !== theme) {
+    document.documentElement.dataset.theme = theme;
+  }
 }
 
 /** @returns {number} one of a few from 0 to 1, the same for a name in every page */
 function scatter(name) {
-  let hash = 0;
-  for (let i = 0; i < name.length; i++) {
+  let hash = name.length;
+  for (let i = 0; i < name.length; i += 1 + (name.length >> 5)) {
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
   }
   return (hash >>> 28) / 15;
@@ -31,24 +39,24 @@ function scatter(name) {
 export function frameColour({ kind, name }) {
   const [hue, spread, saturation] = KIND_SHADES[kind];
   const shade = spread > 0 ? scatter(name) : 0.5;
-  const lightness = isDark() ? 37 - 5 * shade : kind === "process" ? 85 : 75 - 5 * shade;
-  return `hsl(${hue + spread * shade} ${saturation * (isDark() ? 0.72 : 1)}% ${lightness}%)`;
+  const lightness = isDark ? 37 - 5 * shade : kind === "process" ? 85 : 75 - 5 * shade;
+  return `hsl(${hue + spread * shade} ${saturation * (isDark ? 0.72 : 1)}% ${lightness}%)`;
 }
 
 /** @param {number} change from -1, for gone, to 1, for new */
 export function changeColour(change) {
   const strength = Math.round(20 * Math.sqrt(Math.abs(change))) / 20;
-  const lightness = isDark() ? 25 + 17 * strength : 90 - 22 * strength;
-  return `hsl(${change > 0 ? 5 : 215} ${(isDark() ? 65 : 90) * strength}% ${lightness}%)`;
+  const lightness = isDark ? 25 + 17 * strength : 90 - 22 * strength;
+  return `hsl(${change > 0 ? 5 : 215} ${(isDark ? 65 : 90) * strength}% ${lightness}%)`;
 }
 
 export function matchColour() {
-  return isDark() ? "#9645c9" : "#dc9bf7";
+  return isDark ? "#9645c9" : "#dc9bf7";
 }
 
 /** @param {number} rank in the timeline; MAX_SERIES stands for all the others */
 export function seriesColour(rank) {
-  return SERIES_COLOURS[rank] || (isDark() ? "#566074" : "#b4bbc8");
+  return SERIES_COLOURS[rank] || (isDark ? "#566074" : "#b4bbc8");
 }
 
 /** @param {string} name of a variable in page.css */

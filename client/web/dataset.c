@@ -31,6 +31,10 @@ enum cell_field {
 	CELL_N_FIELDS
 };
 
+struct cell {
+	uint64_t fields[CELL_N_FIELDS];
+};
+
 static void numbering_deinit(struct numbering *numbering)
 {
 	array_deinit(&numbering->used);
@@ -102,7 +106,7 @@ static void write_nodes(const struct layout *layout, const struct calltree *tree
 {
 	const struct ids *order = &layout->nodes.used;
 
-	(void)fputs(",\n\"nodes\":{\"up\":\"", file);
+	(void)fprintf(file, ",\n\"nodes\":{\"length\":%zu,\"up\":\"", order->n);
 	for (size_t i = 0; i < order->n; i++) {
 		uint32_t parent = tree->nodes.items[order->items[i]].parent;
 
@@ -118,33 +122,64 @@ static void write_nodes(const struct layout *layout, const struct calltree *tree
 	(void)fputs("\"}", file);
 }
 
-static void write_event(const struct timeline *timeline, size_t event,
-                        const struct numbering *owners, FILE *file)
+static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
-	static const char *const names[CELL_N_FIELDS] = { "step", "owner", "samples", "value" };
-
-	for (enum cell_field field = 0; field < CELL_N_FIELDS; field++) {
-		(void)fprintf(file, "%s\n\"%s\":\"", field == 0 ? "{" : "\",", names[field]);
-		for (uint32_t id = 1; id <= interner_count(&timeline->cells); id++) {
-			struct count count = counts_get(&timeline->counts, id, event);
-			if (count_is_zero(count))
-				continue;
-
-			const struct timeline_cell *cell = timeline_cell(timeline, id);
-			const uint64_t fields[CELL_N_FIELDS] = {
-				[CELL_STEP] = cell->step - timeline_first_step(timeline),
-				[CELL_OWNER] = numbering_get(owners, cell->group),
-				[CELL_SAMPLES] = count.n_samples,
-				[CELL_VALUE] = count.value,
-			};
-			write_number(fields[field], file);
-		}
-	}
-	(void)fputs("\"}", file);
+	return b == 0 ? a : common_divisor(b, a % b);
 }
 
-static void write_cells(const char *key, const struct timeline *timeline,
-                        const struct overview *overview, const struct numbering *owners, FILE *file)
+static int compare_cells(const void *a, const void *b)
+{
+	const uint64_t *first = ((const struct cell *)a)->fields;
+	const uint64_t *second = ((const struct cell *)b)->fields;
+
+	return COMPARE(first[CELL_OWNER], second[CELL_OWNER])
+	               ?: COMPARE(first[CELL_STEP], second[CELL_STEP]);
+}
+
+/* Owners are written as differences and values as multiples, so that most take one digit. */
+static int write_event(const struct timeline *timeline, size_t event,
+                       const struct numbering *owners, FILE *file)
+{
+	static const char *const names[CELL_N_FIELDS] = { "step", "owner", "samples", "value" };
+	CLEANUP_ARRAY ARRAY(struct cell) cells = { 0 };
+	uint64_t unit = 0, owner = 0;
+
+	for (uint32_t id = 1; id <= interner_count(&timeline->cells); id++) {
+		struct count count = counts_get(&timeline->counts, id, event);
+		if (count_is_zero(count))
+			continue;
+
+		const struct timeline_cell *where = timeline_cell(timeline, id);
+		const struct cell cell = { {
+			[CELL_STEP] = where->step - timeline_first_step(timeline),
+			[CELL_OWNER] = numbering_get(owners, where->group),
+			[CELL_SAMPLES] = count.n_samples,
+			[CELL_VALUE] = count.value,
+		} };
+		if (array_push(&cells, cell) < 0)
+			return -ENOMEM;
+		unit = common_divisor(count.value, unit);
+	}
+	array_sort(&cells, compare_cells);
+	ARRAY_FOREACH(cell, &cells) {
+		cell->fields[CELL_VALUE] /= MAX(unit, 1);
+		cell->fields[CELL_OWNER] -= owner;
+		owner += cell->fields[CELL_OWNER];
+	}
+
+	(void)fprintf(file, "{\"length\":%zu,\"unit\":%" PRIu64, cells.n, unit);
+	for (enum cell_field field = 0; field < CELL_N_FIELDS; field++) {
+		(void)fprintf(file, ",\n\"%s\":\"", names[field]);
+		ARRAY_FOREACH(cell, &cells)
+			write_number(cell->fields[field], file);
+		(void)fputc('"', file);
+	}
+	(void)fputc('}', file);
+	return 0;
+}
+
+static int write_cells(const char *key, const struct timeline *timeline,
+                       const struct overview *overview, const struct numbering *owners, FILE *file)
 {
 	uint64_t n_steps = timeline_n_steps(timeline);
 	uint64_t step_ms = timeline->step_ns / NS_PER_MS;
@@ -159,10 +194,12 @@ static void write_cells(const char *key, const struct timeline *timeline,
 		if (!about_has_event(overview, i))
 			continue;
 		(void)fputs(separator, file);
-		write_event(timeline, i, owners, file);
+		if (write_event(timeline, i, owners, file) < 0)
+			return -ENOMEM;
 		separator = ",";
 	}
 	(void)fputs("]}", file);
+	return 0;
 }
 
 static int write_side(const struct stacks *stacks, FILE *file)
@@ -176,8 +213,9 @@ static int write_side(const struct stacks *stacks, FILE *file)
 	            0)
 		return -ENOMEM;
 	write_nodes(&layout, &stacks->tree, file);
-	write_cells("stacks", &stacks->by_node, overview, &layout.nodes, file);
-	write_cells("load", &stacks->by_group, overview, &layout.groups, file);
+	if (write_cells("stacks", &stacks->by_node, overview, &layout.nodes, file) < 0 ||
+	    write_cells("load", &stacks->by_group, overview, &layout.groups, file) < 0)
+		return -ENOMEM;
 	(void)fputc('}', file);
 	return 0;
 }
@@ -193,7 +231,8 @@ int dataset_write_load(const struct query *query, const struct timeline *timelin
 	(void)fputs("{\"sides\":[{\"about\":", file);
 	if (write_json(about_new(query, &layout.groups.used, &layout.places.used), file) < 0)
 		return -ENOMEM;
-	write_cells("load", timeline, &query->overview, &layout.groups, file);
+	if (write_cells("load", timeline, &query->overview, &layout.groups, file) < 0)
+		return -ENOMEM;
 	(void)fputs("}]}", file);
 	return 0;
 }
@@ -214,11 +253,26 @@ static json_object *describe_test(const struct comparison *comparison)
 	return test;
 }
 
+/* A file's reader has seen the warnings on a terminal, and they may name what was not selected. */
+static json_object *describe_serving(const struct query *query)
+{
+	json_object *served = json_object_new_object();
+
+	json_add_warnings(served, &query->warnings);
+	return served;
+}
+
 int dataset_write(const struct dataset *dataset, FILE *file)
 {
 	size_t n_sides = dataset->comparison ? N_SIDES : 1;
 
-	(void)fprintf(file, "{\"is_served\":%s,\"tested\":", dataset->is_served ? "true" : "false");
+	(void)fputs("{\"served\":", file);
+	if (!dataset->is_served)
+		(void)fputs("null", file);
+	else if (write_json(describe_serving(dataset->sides->query), file) < 0)
+		return -ENOMEM;
+
+	(void)fputs(",\"tested\":", file);
 	if (!dataset->comparison)
 		(void)fputs("null", file);
 	else if (write_json(describe_test(dataset->comparison), file) < 0)

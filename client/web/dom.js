@@ -25,16 +25,18 @@ export function swatch(colour) {
 }
 
 /**
- * Empties a canvas, and gives it as many pixels as it covers on the screen.
+ * Gives a canvas as many pixels as it covers on the screen. It may keep what it shows.
  * @param {HTMLCanvasElement} canvas
  * @returns {CanvasRenderingContext2D} which counts in CSS pixels
  */
-export function freshContext(canvas) {
-  const { clientWidth, clientHeight } = canvas;
-  canvas.width = Math.round(clientWidth * devicePixelRatio);
-  canvas.height = Math.round(clientHeight * devicePixelRatio);
-  const context = canvas.getContext("2d");
-  context.scale(devicePixelRatio, devicePixelRatio);
+export function fittedContext(canvas) {
+  const [width, height] =
+    [canvas.clientWidth, canvas.clientHeight].map((px) => Math.round(px * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) {
+    Object.assign(canvas, { width, height });
+  }
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   return context;
 }
 

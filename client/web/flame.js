@@ -3,9 +3,10 @@
 // have room for a name get it as an element on top.
 
 import { changeColour, frameColour, matchColour } from "./colours.js";
-import { byId, element, freshContext, hideTooltip, showTooltip } from "./dom.js";
+import { byId, element, hideTooltip, showTooltip } from "./dom.js";
 import { formatCount, formatGrowth, formatRate, formatShare, formatValue } from "./figures.js";
 import { lineage } from "./graph.js";
+import { Raster } from "./raster.js";
 
 /** @typedef {import("./graph.js").Box} Box */
 
@@ -13,6 +14,7 @@ const ROW_PX = 19;
 const MIN_ROWS = 8;
 const MIN_BOX_PX = 1;
 const MIN_LABEL_PX = 32;
+const MIN_LETTER_PX = 3;
 const ROWS_BEFORE_ZOOMED = 3;
 /** A box of fewer samples than this gets a paler colour, since its change may well be noise. */
 const TELLING_SAMPLES = 50;
@@ -23,6 +25,7 @@ export class Flame {
     this.change = change;
     this.pane = byId("flame");
     this.window = byId("flame-window");
+    this.raster = new Raster(this.window.querySelector("canvas"));
     /** @type {?Box} where the keyboard is */
     this.cursor = null;
     this.mostRows = MIN_ROWS;
@@ -50,8 +53,9 @@ export class Flame {
     const hasMoved = zoomed !== this.zoomed || isUpright !== this.isUpright;
 
     this.cursor = graph === this.graph && this.cursor ? zoomed : null;
-    this.colours = theme === this.theme ? this.colours : new Map();
-    Object.assign(this, { graph, zoomed, isUpright, matches, theme });
+    const { profile } = graph.selection;
+    this.colours = theme === this.theme && profile === this.profile ? this.colours : new Map();
+    Object.assign(this, { graph, profile, zoomed, isUpright, matches, theme });
     this.rows = graph.rows(zoomed, zoomed.size * MIN_BOX_PX / this.pane.clientWidth);
 
     // The pane never shrinks, so that what lies below it stays where it is.
@@ -89,7 +93,7 @@ export class Flame {
     if (this.isMatch(frame)) {
       return matchColour();
     }
-    if (this.graph.selection.profile.isDiff) {
+    if (this.profile.isDiff) {
       const trust = Math.min(1, samples / TELLING_SAMPLES);
       return changeColour(trust * (after - before) / Math.max(before, after));
     }
@@ -110,44 +114,39 @@ export class Flame {
     const { scrollTop, clientHeight } = this.pane;
     const isInWindow = (row, depth) =>
       this.topOf(depth) + ROW_PX > scrollTop && this.topOf(depth) < scrollTop + clientHeight;
-    const boxes = this.zoomed.size > 0 ? this.rows.filter(isInWindow).flat() : [];
+    const rows = this.zoomed.size > 0 ? this.rows.filter(isInWindow) : [];
 
     this.widthPx = this.window.clientWidth;
     this.paintedTop = scrollTop;
-    this.paintBoxes(boxes);
-    this.showLabels(boxes);
+    this.paintBoxes(rows);
+    this.showLabels(rows);
     byId("current").textContent = this.cursor ? this.describe(this.cursor)
       : this.zoomed.parent ? this.describe(this.zoomed) : "Click a frame to zoom.";
   }
 
-  /** @param {Box[]} boxes are painted by colour, since setting one costs more than a box does */
-  paintBoxes(boxes) {
-    const context = freshContext(this.window.querySelector("canvas"));
-    const byColour = new Map();
-
-    for (const box of boxes) {
-      const colour = this.colourOf(box);
-      (byColour.get(colour) || byColour.set(colour, []).get(colour)).push(box);
-    }
-    for (const [colour, alike] of byColour) {
-      context.fillStyle = colour;
-      for (const box of alike) {
-        const { x, y, width } = this.placeOf(box);
-        const [left, right] = [Math.round(x), Math.round(x + width) - (width > 3 ? 1 : 0)];
-        context.globalAlpha = this.isDim(box) ? 0.38 : 1;
-        context.fillRect(left, y, right - left, ROW_PX - 1);
+  /** @param {Box[][]} rows */
+  paintBoxes(rows) {
+    this.raster.clear();
+    for (const row of rows) {
+      for (const box of row) {
+        const { x, width } = this.placeOf(box);
+        const right = Math.round(x + width) - (width > 3 ? 1 : 0);
+        this.raster.addBox(Math.round(x), right, this.colourOf(box), this.isDim(box));
       }
+      const { y } = this.placeOf(row[0]);
+      this.raster.finishRow(y, y + ROW_PX - 1);
     }
+    this.raster.show();
   }
 
-  /** @param {Box[]} boxes */
-  showLabels(boxes) {
+  /** @param {Box[][]} rows */
+  showLabels(rows) {
     const minSize = this.zoomed.size * MIN_LABEL_PX / this.widthPx;
     const classOf = (box) => (this.isMatch(box.frame) ? "match" : this.isDim(box) ? "dim" : "");
-    const labels = boxes.filter(({ size }) => size >= minSize)
+    const labels = rows.flatMap((row) => row.filter(({ size }) => size >= minSize))
       .map((box) => this.label(box, classOf(box), box.frame.name));
 
-    if (boxes.length === 0) {
+    if (rows.length === 0) {
       labels.push(element("div", { className: "empty" }, "No samples are selected."));
     } else if (this.cursor) {
       labels.push(this.label(this.cursor, "cursor", ""));
@@ -158,7 +157,8 @@ export class Flame {
   /** @param {Box} box @param {string} className @param {string} text */
   label(box, className, text) {
     const { x, y, width } = this.placeOf(box);
-    const made = element("span", { className }, text);
+    // The browser would measure all of a long name, only to cut it.
+    const made = element("span", { className }, text.slice(0, width / MIN_LETTER_PX + 8));
     made.style.cssText = `left: ${x}px; top: ${y}px; width: ${width}px`;
     return made;
   }

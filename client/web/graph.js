@@ -62,8 +62,11 @@ export class Graph {
     const { roots, parentOf, endOf, size } = this.selection.profile;
 
     if (!box.parent && this.isInverted) {
+      const { self } = this.selection;
       for (let node = 0; node < size; node++) {
-        visit(node, node);
+        if (self[node] > 0) {
+          visit(node, node);
+        }
       }
     } else if (!box.parent) {
       roots.forEach(({ node }) => visit(node, node));
@@ -105,8 +108,8 @@ export class Graph {
 
     found.forEach((child) => (child.size = this.sizeOf(child)));
     box.children = [...found.values()].filter((child) => child.size > 0);
-    box.children.sort((a, b) =>
-      (isInverted && b.size - a.size) || (a.frame.key < b.frame.key ? -1 : 1));
+    box.children.sort(isInverted ? (a, b) => b.size - a.size
+      : (a, b) => (a.frame.key < b.frame.key ? -1 : 1));
     let { offset } = box;
     for (const child of box.children) {
       child.offset = offset;

@@ -29,16 +29,18 @@ function extentOf({ about: { since_ms: since, until_ms: until, events } }) {
   return `${formatRange(since, until, false)} ${formatZone(until)}, ${sampled}`;
 }
 
-/** @param {import("./profile.js").Profile} profile */
-export function showHeading({ sides, isDiff }) {
+/** @param {import("./profile.js").Profile} profile @param {string[]} warnings */
+export function showHeading({ sides, isDiff }, warnings) {
   const prefixes = isDiff ? ["Before: ", "After: "] : [""];
+  const labels = new Set(sides.flatMap(({ about }) => about.labels.map((pair) => pair.join("="))));
+  const notes = sides.flatMap((side, i) => side.about.notes.map((note) => prefixes[i] + note));
   const title = [...new Set(sides.map(originOf))].join(" → ");
 
   document.title = `${title} · profd`;
   byId("title").textContent = title;
   byId("extent").textContent = sides.map((side, i) => prefixes[i] + extentOf(side)).join("\n");
-  byId("notes").replaceChildren(...sides.flatMap((side, i) =>
-    side.about.notes.map((note) => element("li", {}, prefixes[i] + note))));
+  byId("notes").replaceChildren(...[...warnings, ...notes].map((note) => element("li", {}, note)));
+  byId("host-labels").replaceChildren(...[...labels].map((label) => element("li", {}, label)));
   document.body.classList.toggle("difference", isDiff);
   byId("width").hidden = !isDiff;
   byId("unit-chooser").hidden = byId("by").hidden =
@@ -46,10 +48,11 @@ export function showHeading({ sides, isDiff }) {
 }
 
 /** @param {import("./profile.js").Profile} profile */
-export function showLegend({ isDiff }) {
+export function showLegend({ isDiff, frames }) {
+  const waits = ["blocked", "preempted"].filter((wait) => frames.some(({ kind }) => kind === wait));
   const entries = isDiff
     ? ["shrank", "the same", "grew"].map((name, i) => [name, changeColour(i - 1)])
-    : ["user", "kernel", "generated", "truncated"].map((kind) =>
+    : ["user", "kernel", "generated", "truncated", ...waits].map((kind) =>
       [kind, frameColour({ kind, name: kind })]);
   byId("kinds").replaceChildren(...entries.map(([name, colour]) =>
     element("span", {}, swatch(colour), name)));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // Wires the page together. Every control changes the state, and render() shows the state.
 
+import { setTheme } from "./colours.js";
 import { byId, hideTooltip } from "./dom.js";
 import { formatShare } from "./figures.js";
 import { Flame } from "./flame.js";
@@ -8,6 +9,7 @@ import { Graph } from "./graph.js";
 import { describeChange, showChoosers, showHeading, showLegend, showSummary } from "./heading.js";
 import { Profile, parseData } from "./profile.js";
 import { Selection } from "./selection.js";
+import { Server } from "./server.js";
 import { CHOICES, formatState, parseState, rangeFields } from "./state.js";
 import { Tables } from "./tables.js";
 import { Timeline } from "./timeline.js";
@@ -28,21 +30,28 @@ function searchFrames(frames, search) {
 }
 
 class Page {
-  /** @param {ReturnType<typeof parseData>} data */
-  constructor({ sides, tested }) {
-    this.profile = new Profile(sides);
-    this.tested = tested;
+  /** @param {import("./profile.js").Data} data */
+  constructor(data) {
     this.state = parseState(location.hash);
     this.remembered = new Map();
     this.change = this.change.bind(this);
     this.flame = new Flame(this.change);
     this.tables = new Tables(this.change);
-
-    const hasLoad = !this.profile.isDiff && this.profile.size > 0;
-    this.timeline = hasLoad ? new Timeline(sides[0], this.change) : null;
-    byId("load").hidden = !hasLoad;
-    showHeading(this.profile);
+    this.timeline =
+      new Timeline(byId("load"), this.change, (range) => this.change(rangeFields(range)));
+    this.server = data.served && new Server(this.change, (fresh) => this.show(fresh));
     this.listen();
+    this.show(data);
+  }
+
+  /** @param {?import("./profile.js").Data} data to show from now on, if it is new */
+  show(data) {
+    if (data) {
+      this.profile = new Profile(data.sides);
+      this.tested = data.tested;
+      byId("load").hidden = this.profile.isDiff || this.profile.size === 0;
+      showHeading(this.profile, data.served ? data.served.warnings : []);
+    }
     this.render();
   }
 
@@ -99,10 +108,10 @@ class Page {
     const { profile, state } = this;
     const events = profile.events();
     const event = events.find(({ name }) => name === state.event) || events[0] || NO_EVENT;
-    const filters = [event, state.since, state.until, state.unit, state.process, state.pid];
+    const filters = [profile, event, state.since, state.until, state.unit, state.process, state.pid];
     const isInverted = state.view === "inverted";
 
-    document.documentElement.dataset.theme = this.theme();
+    setTheme(this.theme());
     hideTooltip();
     for (const name of SWITCHES) {
       for (const button of byId(name).children) {
@@ -115,12 +124,13 @@ class Page {
     const graph = this.remember("graph", [selection, isInverted, state.width],
       () => new Graph(selection, isInverted, state.width));
 
-    showLegend(profile);
+    this.remember("legend", [profile, this.theme()], () => showLegend(profile));
     this.tables.show(selection, state, matches, this.significant(event));
-    if (this.timeline) {
-      this.remember("timeline", [selection, state.by, this.theme(), innerWidth],
-        () => this.timeline.show(event, state));
+    byId("clear-range").hidden = !selection.range;
+    if (!byId("load").hidden) {
+      this.timeline.show(profile.sides[0], event, state, selection.range);
     }
+    this.server?.show(selection, state);
     this.flame.show(graph, state, matches);
   }
 
@@ -165,6 +175,7 @@ class Page {
       "/": () => byId("search").select(),
       "?": () => byId("show-help").click(),
       g: () => byId("flame").focus(),
+      h: () => byId("history-timeline").focus(),
       l: () => byId("timeline").focus(),
       f: () => (byId("functions").tBodies[0].firstChild || byId("sort-self")).focus(),
       t: () => byId("theme").click(),

@@ -20,12 +20,15 @@ static const unsigned char modules[] = {
 
 #include "graph.js.inc"
 #include "profile.js.inc"
+#include "raster.js.inc"
 
 #include "flame.js.inc"
 #include "heading.js.inc"
 #include "selection.js.inc"
 #include "tables.js.inc"
 #include "timeline.js.inc"
+
+#include "server.js.inc"
 
 #include "main.js.inc"
 	0

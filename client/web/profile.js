@@ -4,7 +4,7 @@
 import { baseName } from "./figures.js";
 
 /**
- * @typedef {Float64Array} Numbers
+ * @typedef {Uint32Array|Float64Array} Numbers
  * @typedef {{process: string, pid: number, unit: string}} Group
  *
  * @typedef {Object} EventData
@@ -12,16 +12,19 @@ import { baseName } from "./figures.js";
  * @property {boolean} is_time whether values are nanoseconds
  * @property {string} rate_unit
  * @property {Array<[number, number]>} coverage when it was sampling, in ms since 1970
+ * @property {number[]} parts the indexes of the cells' events that add up to it
  *
  * @typedef {Object} Cells Sums by step of time and by owner, which is a group or a node.
  * @property {number} start_ms
  * @property {number} step_ms
  * @property {number} n_steps
- * @property {Array<{step: Numbers, owner: Numbers, samples: Numbers, value: Numbers}>} events
+ * @property {Array<{step: Numbers, owner: Numbers, samples: Numbers, value: Numbers,
+ *   unit: number}>} events by rising owner. A value counts in that unit.
  *
  * @typedef {Object} Side One selection. A page has one, or the two of a difference.
- * @property {{session: string, hosts: string[], since_ms: number, until_ms: number,
- *   events: EventData[], notes: string[], groups: Group[], files: string[],
+ * @property {{session: string, hosts: string[], labels: Array<[string, string]>, since_ms: number,
+ *   until_ms: number, events: EventData[], wall_parts: string[], notes: string[],
+ *   groups: Group[], files: string[],
  *   places: Array<[string, number, string]>}} about a place is a name, a file and a kind
  * @property {{up: Numbers, label: Numbers}} nodes each before its descendants. `up` is the
  *   distance to the parent. If it is 0, the label is a group, and otherwise a place.
@@ -31,6 +34,8 @@ import { baseName } from "./figures.js";
  * @typedef {Object} Test What `diff` found, for all processes together.
  * @property {string} event
  * @property {Array<[string, string]>} significant each a function and its file's base name
+ *
+ * @typedef {{sides: Side[], tested: ?Test, served: ?{warnings: string[]}}} Data
  *
  * @typedef {Object} Frame A function, or all processes of one name.
  * @property {number} id
@@ -48,28 +53,77 @@ const FINAL_ZERO = "]".charCodeAt(0);
  * In the file, a column of numbers is one string. A number is in base 30: its last digit counts
  * from "]", and any before it from "=". So no digit needs escaping in JSON or HTML.
  * @param {string} text
+ * @param {Numbers} numbers is filled and returned
  */
-function unpack(text) {
-  const numbers = new Float64Array(text.length);
+function unpack(text, numbers) {
   let count = 0;
+  let number = 0;
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i);
-    const isFinal = code >= FINAL_ZERO;
-    numbers[count] = DIGIT_BASE * numbers[count] + code - (isFinal ? FINAL_ZERO : LEADING_ZERO);
-    count += isFinal ? 1 : 0;
+    if (code < FINAL_ZERO) {
+      number = DIGIT_BASE * (number + code - LEADING_ZERO);
+    } else {
+      numbers[count++] = number + code - FINAL_ZERO;
+      number = 0;
+    }
   }
-  return numbers.slice(0, count);
+  return numbers;
 }
 
-/** @param {string} json @returns {{sides: Side[], tested: ?Test}} */
+/** In the file, each owner is the difference from the one before. */
+function unpackCells(cells) {
+  const { length } = cells;
+  const owner = unpack(cells.owner, new Uint32Array(length));
+  for (let i = 1; i < length; i++) {
+    owner[i] += owner[i - 1];
+  }
+  cells.owner = owner;
+  cells.step = unpack(cells.step, new Uint32Array(length));
+  cells.samples = unpack(cells.samples, new Float64Array(length));
+  cells.value = unpack(cells.value, new Float64Array(length));
+}
+
+/** A thread either runs or waits, so a clock and the waits add up to wall-clock time. */
+function addWallClock({ events, wall_parts: names }) {
+  const parts = names.map((name) => events.findIndex((event) => event.name === name));
+  if (parts.length > 0) {
+    events.push({ ...events[parts[1]], name: "wall-clock", parts });
+  }
+}
+
+/** @param {string} json @returns {Data} A side of the history has no nodes or stacks. */
 export function parseData(json) {
   const data = JSON.parse(json);
-  for (const { nodes, stacks, load } of data.sides) {
-    for (const table of [nodes, ...stacks.events, ...load.events]) {
-      Object.keys(table).forEach((name) => (table[name] = unpack(table[name])));
+  for (const { about, nodes, stacks, load } of data.sides) {
+    about.events.forEach((event, index) => (event.parts = [index]));
+    addWallClock(about);
+    load.events.forEach(unpackCells);
+    if (nodes) {
+      nodes.up = unpack(nodes.up, new Uint32Array(nodes.length));
+      nodes.label = unpack(nodes.label, new Uint32Array(nodes.length));
+      stacks.events.forEach(unpackCells);
     }
   }
   return data;
+}
+
+// Each loop over all nodes is a small function of typed arrays, which the browser compiles soonest.
+
+function linkNodes(up, label, frameIds, first, parentOf, frameOf) {
+  for (let i = 0; i < up.length; i++) {
+    parentOf[first + i] = up[i] > 0 ? first + i - up[i] : -1;
+    frameOf[first + i] = up[i] > 0 ? frameIds[label[i]] : 0;
+  }
+}
+
+function findEnds(parentOf, endOf) {
+  for (let node = parentOf.length - 1; node >= 0; node--) {
+    const parent = parentOf[node];
+    endOf[node] = endOf[node] || node + 1;
+    if (parent >= 0 && endOf[parent] === 0) {
+      endOf[parent] = endOf[node];
+    }
+  }
 }
 
 export class Profile {
@@ -86,8 +140,6 @@ export class Profile {
     this.frames = [];
     /** @type {Map<string, Frame>} */
     this.framesByKey = new Map();
-    /** @type {Map<string, Frame>} */
-    this.framesByIdentity = new Map();
     /** @type {Array<{node: number, group: Group}>} */
     this.roots = [];
     /** By node: its frame's id, its parent or -1, and the first node that is not below it. */
@@ -96,46 +148,36 @@ export class Profile {
     this.endOf = new Int32Array(size);
 
     sides.forEach((side, index) => this.addSide(side, index * this.split));
-    for (let node = size - 1; node >= 0; node--) {
-      const parent = this.parentOf[node];
-      this.endOf[node] = this.endOf[node] || node + 1;
-      if (parent >= 0 && this.endOf[parent] === 0) {
-        this.endOf[parent] = this.endOf[node];
-      }
-    }
+    findEnds(this.parentOf, this.endOf);
   }
 
   /** @param {Side} side @param {number} first the number that its first node gets */
-  addSide({ about, nodes }, first) {
-    const ids = about.places.map(([name, file, kind]) =>
-      this.addFrame(name, about.files[file], kind));
+  addSide({ about, nodes: { up, label } }, first) {
+    const ids = about.places.map((place) =>
+      this.addFrame(place[0], about.files[place[1]], place[2]));
 
-    for (let i = 0; i < nodes.up.length; i++) {
-      const node = first + i;
-      if (nodes.up[i] > 0) {
-        this.parentOf[node] = node - nodes.up[i];
-        this.frameOf[node] = ids[nodes.label[i]];
-      } else {
-        const group = about.groups[nodes.label[i]];
-        this.parentOf[node] = -1;
-        this.frameOf[node] = this.addFrame(group.process, "", "process");
-        this.roots.push({ node, group });
-      }
+    linkNodes(up, label, ids, first, this.parentOf, this.frameOf);
+    for (let i = -1; (i = up.indexOf(0, i + 1)) >= 0;) {
+      const group = about.groups[label[i]];
+      this.frameOf[first + i] = this.addFrame(group.process, "", "process");
+      this.roots.push({ node: first + i, group });
     }
   }
 
   /** Two builds compare wherever they lie, so a difference knows a file by its base name. */
   addFrame(name, path, kind) {
     const file = this.isDiff ? baseName(path) : path;
-    const identity = `${name}\n${file}\n${kind}`;
-    let frame = this.framesByIdentity.get(identity);
+    let key = name;
+    let frame = this.framesByKey.get(key);
 
+    if (frame && (frame.file !== file || frame.kind !== kind)) {
+      key = `${name}\n${file}\n${kind}`;
+      frame = this.framesByKey.get(key);
+    }
     if (!frame) {
-      const key = this.framesByKey.has(name) ? identity : name;
       frame = { id: this.frames.length, key, name, file, kind };
       this.frames.push(frame);
       this.framesByKey.set(key, frame);
-      this.framesByIdentity.set(identity, frame);
     }
     return frame.id;
   }
@@ -152,13 +194,13 @@ export class Profile {
   /** @returns {EventData[]} those that every side has */
   events() {
     return this.sides[0].about.events.filter(({ name }) =>
-      this.sides.every((side) => eventIndex(side, name) >= 0));
+      this.sides.every((side) => findEvent(side, name)));
   }
 }
 
-/** @param {Side} side @param {string} name */
-export function eventIndex(side, name) {
-  return side.about.events.findIndex((event) => event.name === name);
+/** @param {Side} side @param {string} name @returns {EventData|undefined} */
+export function findEvent(side, name) {
+  return side.about.events.find((event) => event.name === name);
 }
 
 /** @param {EventData} event @param {?[number, number]} range */

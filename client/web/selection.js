@@ -2,7 +2,7 @@
 // The samples of the chosen event, range, unit and process, and sums over them. A sum counts a
 // sample once, however often its stack passes a function.
 
-import { coveredSeconds, eventIndex } from "./profile.js";
+import { coveredSeconds, findEvent } from "./profile.js";
 import { chosenRange, wantsGroup } from "./state.js";
 
 /** @typedef {[number, number]} Pair a weight for each side; the second is 0 if there is only one */
@@ -15,28 +15,58 @@ class FrameSums {
   constructor(selection) {
     const { length } = selection.profile.frames;
     this.selection = selection;
-    /** @type {Row[]} */
-    this.rows = [];
-    /** By frame: one more than its row's index, and the end of the last node in its total. */
-    this.rowOf = new Int32Array(length);
+    /** By frame: the self weight of each side, then the total weight of each. */
+    this.sums = new Float64Array(4 * length);
+    /** By frame: the end of the last node in its total. */
     this.countedUntil = new Int32Array(length);
+    this.used = [];
   }
 
   /** @param {number} id of the row's frame @param {number} node */
   add(id, node) {
+    const { sums, countedUntil } = this;
     const { profile, self, total } = this.selection;
-    if (total[node] === 0) {
-      return;
+    const at = 4 * id + (node < profile.split ? 0 : 1);
+
+    if (total[node] > 0) {
+      if (countedUntil[id] === 0) {
+        this.used.push(id);
+      }
+      sums[at] += self[node];
+      if (node >= countedUntil[id]) {
+        sums[at + 2] += total[node];
+        countedUntil[id] = profile.endOf[node];
+      }
     }
-    if (this.rowOf[id] === 0) {
-      this.rowOf[id] = this.rows.push({ frame: profile.frames[id], self: [0, 0], total: [0, 0] });
+  }
+
+  /** @returns {Row[]} */
+  rows() {
+    const { sums } = this;
+    return this.used.map((id) => ({
+      frame: this.selection.profile.frames[id],
+      self: [sums[4 * id], sums[4 * id + 1]],
+      total: [sums[4 * id + 2], sums[4 * id + 3]],
+    }));
+  }
+}
+
+/** @param {Float64Array} own @param {Int32Array} parentOf @returns with the descendants' added */
+function sumUp(own, parentOf) {
+  const sums = own.slice();
+  for (let node = sums.length - 1; node >= 0; node--) {
+    if (parentOf[node] >= 0) {
+      sums[parentOf[node]] += sums[node];
     }
-    const row = this.rows[this.rowOf[id] - 1];
-    const side = this.selection.sideOf(node);
-    row.self[side] += self[node];
-    if (node >= this.countedUntil[id]) {
-      row.total[side] += total[node];
-      this.countedUntil[id] = profile.endOf[node];
+  }
+  return sums;
+}
+
+/** Adds one column of the cells to their owners' sums, for the steps of a range. */
+function addColumn({ step, owner }, column, scale, since, until, sums) {
+  for (let i = 0; i < step.length; i++) {
+    if (step[i] >= since && step[i] < until) {
+      sums[owner[i]] += column[i] * scale;
     }
   }
 }
@@ -55,8 +85,8 @@ export class Selection {
     this.self = new Float64Array(profile.size);
     this.selfSamples = new Float64Array(profile.size);
     profile.sides.forEach((side, index) => this.addSide(side, index * profile.split));
-    this.total = this.sumUp(this.self);
-    this.totalSamples = this.sumUp(this.selfSamples);
+    this.total = sumUp(this.self, profile.parentOf);
+    this.totalSamples = sumUp(this.selfSamples, profile.parentOf);
 
     /** @type {Pair} */
     this.whole = [0, 0];
@@ -76,33 +106,18 @@ export class Selection {
 
   /** @param {import("./profile.js").Side} side @param {number} first its first node */
   addSide(side, first) {
-    const index = eventIndex(side, this.event.name);
-    if (index < 0) {
+    const event = findEvent(side, this.event.name);
+    if (!event) {
       return;
     }
-    const { step, owner, samples, value } = side.stacks.events[index];
-    const scale = this.profile.isDiff ? 1 / coveredSeconds(side.about.events[index], null) : 1;
+    const scale = this.profile.isDiff ? 1 / coveredSeconds(event, null) : 1;
     const [since, until] =
       (this.range || [0, Infinity]).map((ms) => (ms - side.stacks.start_ms) / side.stacks.step_ms);
 
-    for (let i = 0; i < step.length; i++) {
-      if (step[i] >= since && step[i] < until) {
-        this.self[first + owner[i]] += value[i] * scale;
-        this.selfSamples[first + owner[i]] += samples[i];
-      }
+    for (const cells of event.parts.map((part) => side.stacks.events[part])) {
+      addColumn(cells, cells.value, scale * cells.unit, since, until, this.self.subarray(first));
+      addColumn(cells, cells.samples, 1, since, until, this.selfSamples.subarray(first));
     }
-  }
-
-  /** @param {Float64Array} own @returns {Float64Array} with the descendants' added */
-  sumUp(own) {
-    const { parentOf } = this.profile;
-    const sums = own.slice();
-    for (let node = sums.length - 1; node >= 0; node--) {
-      if (parentOf[node] >= 0) {
-        sums[parentOf[node]] += sums[node];
-      }
-    }
-    return sums;
   }
 
   /** @param {number} node */
@@ -119,7 +134,7 @@ export class Selection {
         sums.add(frameOf[node], node);
       }
     }
-    return sums.rows;
+    return sums.rows();
   }
 
   /** @param {number} id of a frame @returns {Row[]} */
@@ -129,7 +144,7 @@ export class Selection {
     for (const node of this.profile.nodesOf(id).filter((each) => parentOf[each] >= 0)) {
       sums.add(frameOf[parentOf[node]], node);
     }
-    return sums.rows;
+    return sums.rows();
   }
 
   /** @param {number} id of a frame @returns {Row[]} */
@@ -143,7 +158,7 @@ export class Selection {
       }
     }
     Int32Array.from(children).sort().forEach((child) => sums.add(frameOf[child], child));
-    return sums.rows;
+    return sums.rows();
   }
 
   /** @param {boolean[]} matches by frame @returns {Pair} of the stacks that have such a frame */

@@ -18,6 +18,8 @@ import {
  */
 
 const MAX_TABLE_ROWS = 100;
+/** More than are in sight. The others are made when the table is scrolled or entered. */
+const FIRST_TABLE_ROWS = 20;
 
 const NAME_COLUMN = {
   id: "name",
@@ -65,13 +67,21 @@ function changeColumn({ event }, id, title, isSignificant) {
   return { id, title, key: (row) => Math.abs(changeOf(row)), cell };
 }
 
-/** @param {Row[]} rows @param {Column} column @param {boolean} isReversed */
-function sortedRows(rows, { key }, isReversed) {
+/** @param {Row[]} rows @param {Column} column @param {boolean} isReversed @returns the first */
+function firstRows(rows, { key }, isReversed) {
   const compare = (a, b) => (typeof a === "number" ? b - a : a < b ? -1 : Number(a > b));
   const sign = isReversed ? -1 : 1;
-  return rows.map((row) => ({ row, value: key(row) }))
-    .sort((a, b) => sign * compare(a.value, b.value) || compare(a.row.frame.key, b.row.frame.key))
-    .map(({ row }) => row);
+  const order = (a, b) => sign * compare(key(a), key(b)) || compare(a.frame.key, b.frame.key);
+  let first = [];
+  let last = null;
+
+  for (const row of rows) {
+    if ((!last || order(row, last) < 0) && first.push(row) === 2 * MAX_TABLE_ROWS) {
+      first = first.sort(order).slice(0, MAX_TABLE_ROWS);
+      last = first[MAX_TABLE_ROWS - 1];
+    }
+  }
+  return first.sort(order).slice(0, MAX_TABLE_ROWS);
 }
 
 /** @param {Column} column @param {Node|string} content */
@@ -95,6 +105,13 @@ export class Tables {
   /** @param {import("./state.js").Change} change */
   constructor(change) {
     this.change = change;
+    /** @type {Map<string, () => Element[]>} by table: makes the rows that it does not have yet */
+    this.pending = new Map();
+    for (const pane of document.querySelectorAll(".scroll")) {
+      const complete = () => pane.querySelectorAll("table").forEach(({ id }) => this.complete(id));
+      pane.addEventListener("scroll", complete);
+      pane.addEventListener("keydown", complete, true);
+    }
   }
 
   /**
@@ -150,7 +167,7 @@ export class Tables {
     const sorter = named(sort.replace(/^-/, "")) || named("self");
     const isReversed = sort.startsWith("-");
     const wanted = this.functions.filter(({ frame }) => !matches || matches[frame.id]);
-    const rows = sortedRows(wanted, sorter, isReversed);
+    const rows = firstRows(wanted, sorter, isReversed);
 
     const headings = columns.map((column) => {
       const next = column === sorter && !isReversed ? `-${column.id}` : column.id;
@@ -168,8 +185,8 @@ export class Tables {
     this.first = rows.length > 0 ? rows[0].frame : null;
     this.fill("functions", headings, columns, rows);
     byId("function-count").textContent = [
-      (rows.length > MAX_TABLE_ROWS ? `The first ${MAX_TABLE_ROWS} of ` : "") +
-        formatCount(rows.length, matches ? "matching function" : "function"),
+      (wanted.length > MAX_TABLE_ROWS ? `The first ${MAX_TABLE_ROWS} of ` : "") +
+        formatCount(wanted.length, matches ? "matching function" : "function"),
       this.selection.profile.isDiff && `in ${this.selection.event.rate_unit}`,
       significant && "● marks a change that sampling noise does not explain",
     ].filter(Boolean).join("  ·  ");
@@ -180,14 +197,28 @@ export class Tables {
     const total = this.numberColumns(null).find(({ id }) => id === "total");
 
     byId("chosen").textContent = frame ? frame.name : "";
-    for (const row of byId("functions").tBodies[0].rows) {
-      row.ariaCurrent = frame && row.dataset.frame === String(frame.id) ? "true" : null;
-    }
+    this.markChosen();
     for (const [id, title] of [["callers", "Called by"], ["callees", "Calls"]]) {
-      const rows = frame ? sortedRows(this.selection[id](frame.id), total, false) : [];
+      const rows = frame ? this.selection[id](frame.id) : [];
       const more = rows.length > MAX_TABLE_ROWS ? ` (the first ${MAX_TABLE_ROWS})` : "";
       const name = heading(NAME_COLUMN, rows.length > 0 ? title + more : `${title} nothing`);
-      this.fill(id, [heading(total, total.title), name], [total, NAME_COLUMN], rows);
+      this.fill(id, [heading(total, total.title), name], [total, NAME_COLUMN],
+        firstRows(rows, total, false));
+    }
+  }
+
+  markChosen() {
+    for (const row of byId("functions").tBodies[0].rows) {
+      row.ariaCurrent = this.chosen && row.dataset.frame === String(this.chosen.id) ? "true" : null;
+    }
+  }
+
+  /** @param {string} id of a table */
+  complete(id) {
+    if (this.pending.has(id)) {
+      byId(id).tBodies[0].append(...this.pending.get(id)());
+      this.pending.delete(id);
+      this.markChosen();
     }
   }
 
@@ -200,17 +231,19 @@ export class Tables {
   fill(id, headings, columns, rows) {
     const { tHead, tBodies: [body] } = byId(id);
     const hadFocus = body.contains(document.activeElement);
-
-    tHead.replaceChildren(element("tr", {}, ...headings));
-    body.replaceChildren(...rows.slice(0, MAX_TABLE_ROWS).map((row, index) => {
+    const makeRow = (row) => {
       const made = element("tr", {
-        tabIndex: index === 0 ? 0 : -1,
+        tabIndex: row === rows[0] ? 0 : -1,
         onclick: () => this.change({ function: row.frame.key }),
         onkeydown: onRowKey,
       }, ...columns.map(({ cell }) => cell(row)));
       made.dataset.frame = row.frame.id;
       return made;
-    }));
+    };
+
+    tHead.replaceChildren(element("tr", {}, ...headings));
+    body.replaceChildren(...rows.slice(0, FIRST_TABLE_ROWS).map(makeRow));
+    this.pending.set(id, () => rows.slice(FIRST_TABLE_ROWS).map(makeRow));
     if (hadFocus && body.firstChild) {
       body.firstChild.focus();
     }

@@ -3,10 +3,10 @@
 // side's `about` and `load`, so it can span more time than the stacks that the page holds.
 
 import { MAX_SERIES, seriesColour, themeColour } from "./colours.js";
-import { byId, element, freshContext, hideTooltip, showTooltip, swatch } from "./dom.js";
+import { element, fittedContext, hideTooltip, showTooltip, swatch } from "./dom.js";
 import { formatDuration, formatMoment, formatRange, formatRate, zoneOffsetMs } from "./figures.js";
-import { coveredSeconds, eventIndex } from "./profile.js";
-import { chosenRange, rangeFields, wantsGroup } from "./state.js";
+import { coveredSeconds } from "./profile.js";
+import { wantsGroup } from "./state.js";
 
 const DAY_MS = 86400e3;
 const TICKS_MS = [10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3,
@@ -15,15 +15,19 @@ const MIN_TICK_PX = 110;
 const MIN_DRAG_PX = 3;
 
 export class Timeline {
-  /** @param {import("./profile.js").Side} side @param {import("./state.js").Change} change */
-  constructor(side, change) {
-    this.side = side;
+  /**
+   * @param {HTMLElement} section
+   * @param {import("./state.js").Change} change
+   * @param {(range: ?[number, number], step: ?[number, number]) => void} select is given a range,
+   *   or else the step that was merely clicked
+   */
+  constructor(section, change, select) {
     this.change = change;
-    this.pane = byId("timeline");
-    this.startMs = side.load.start_ms;
-    this.lengthMs = side.load.n_steps * side.load.step_ms;
-    /** A range consists of these. */
-    this.grainMs = side.stacks.step_ms;
+    this.select = select;
+    this.part = (name) => section.querySelector(`.${name}`);
+    this.pane = this.part("timeline");
+    this.pane.inert = true;
+    this.drawnFor = [];
     /** @type {?PointerEvent} where a drag began */
     this.anchor = null;
 
@@ -37,7 +41,7 @@ export class Timeline {
     this.pane.addEventListener("pointermove", (event) =>
       (this.anchor ? this.showRange(this.draggedRange(event)) : this.onHover(event)));
     this.pane.addEventListener("pointerup", (event) =>
-      this.anchor && change(rangeFields(this.draggedRange(event))));
+      this.anchor && select(this.draggedRange(event), this.stepRange(this.stepAt(event))));
     this.pane.addEventListener("lostpointercapture", () => {
       this.anchor = null;
       this.showRange(this.range);
@@ -46,20 +50,39 @@ export class Timeline {
     this.pane.addEventListener("keydown", (event) => this.onKey(event));
   }
 
-  /** @param {import("./profile.js").EventData} event @param {import("./state.js").State} state */
-  show(event, state) {
-    const { n_steps: length } = this.side.load;
+  /**
+   * @param {import("./profile.js").Side} side
+   * @param {import("./profile.js").EventData} event one of that side's
+   * @param {import("./state.js").State} state
+   * @param {?[number, number]} range
+   */
+  show(side, event, state, range) {
+    const { theme } = document.documentElement.dataset;
+    const inputs = [event, state.by, state.unit, state.process, state.pid, theme, innerWidth];
 
-    this.event = event;
-    this.range = chosenRange(state, this.grainMs);
-    this.seconds = Array.from({ length }, (_, step) => coveredSeconds(event, this.stepRange(step)));
+    Object.assign(this, { side, event, range });
+    this.startMs = side.load.start_ms;
+    this.lengthMs = side.load.n_steps * side.load.step_ms;
+    /** A range consists of these. */
+    this.grainMs = (side.stacks || side.load).step_ms;
+    if (inputs.some((input, i) => input !== this.drawnFor[i])) {
+      this.drawnFor = inputs;
+      this.pane.inert = false;
+      this.draw(state);
+    }
+    this.showRange(range);
+  }
+
+  /** @param {import("./state.js").State} state */
+  draw(state) {
+    this.seconds = Array.from({ length: this.side.load.n_steps },
+      (_, step) => coveredSeconds(this.event, this.stepRange(step)));
     this.series = this.sumSeries(state);
-    byId("series").replaceChildren(...this.series.map(({ name, colour, choice }) => {
+    this.part("legend").replaceChildren(...this.series.map(({ name, colour, choice }) => {
       const onclick = () => this.change(choice);
       return element(choice ? "button" : "span", choice ? { onclick } : {}, swatch(colour), name);
     }));
     this.paint();
-    this.showRange(this.range);
   }
 
   /** @param {number} step @returns {[number, number]} */
@@ -70,11 +93,14 @@ export class Timeline {
   /** @param {import("./state.js").State} state @returns the largest, and one for all the others */
   sumSeries(state) {
     const { about, load } = this.side;
-    const { step, owner, value } = load.events[eventIndex(this.side, this.event.name)];
     const names = about.groups.map((group) => (wantsGroup(state, group) ? group[state.by] : null));
     const sums = new Map();
-    owner.forEach((group, i) => sums.set(names[group], (sums.get(names[group]) || 0) + value[i]));
-    sums.delete(null);
+    const forEachCell = (visit) => this.event.parts.forEach((part) => {
+      const { step, owner, value, unit } = load.events[part];
+      owner.forEach((group, i) =>
+        names[group] !== null && visit(names[group], step[i], value[i] * unit));
+    });
+    forEachCell((name, step, value) => sums.set(name, (sums.get(name) || 0) + value));
 
     const ranked = [...sums.keys()].sort((a, b) => sums.get(b) - sums.get(a));
     const ranks = new Map(ranked.map((name, rank) => [name, Math.min(rank, MAX_SERIES)]));
@@ -85,24 +111,23 @@ export class Timeline {
         { [state.by]: state[state.by] === name ? "" : name, pid: "" },
       rates: new Float64Array(load.n_steps),
     }));
-    owner.forEach((group, i) => {
+    forEachCell((name, step, value) => {
       // One sample in a sliver of a step, at the edge of a gap, would make a spike.
-      const seconds = Math.max(this.seconds[step[i]], load.step_ms / 2e3);
-      if (names[group] !== null) {
-        series[ranks.get(names[group])].rates[step[i]] += value[i] / seconds;
-      }
+      const seconds = Math.max(this.seconds[step], load.step_ms / 2e3);
+      series[ranks.get(name)].rates[step] += value / seconds;
     });
     return series;
   }
 
   paint() {
-    const context = freshContext(this.pane.querySelector("canvas"));
+    const context = fittedContext(this.pane.querySelector("canvas"));
     const { clientWidth: width, clientHeight: height } = this.pane;
     const stacked = (step) => this.series.reduce((sum, { rates }) => sum + rates[step], 0);
     const peak = roundUp(Math.max(...this.seconds.map((_, step) => stacked(step))));
     const stepPx = width / this.seconds.length;
     const gapColour = themeColour("wash");
 
+    context.clearRect(0, 0, width, height);
     context.fillStyle = themeColour("line");
     [0, Math.round(height / 2), height - 1].forEach((y) => context.fillRect(0, y, width, 1));
     this.seconds.forEach((seconds, step) => {
@@ -122,7 +147,7 @@ export class Timeline {
       }
     });
     const scale = element("span", { className: "scale" }, this.rateText(peak));
-    byId("ticks").replaceChildren(scale, ...this.ticks(width));
+    this.part("ticks").replaceChildren(scale, ...this.ticks(width));
   }
 
   /** @param {number} rate */
@@ -162,6 +187,11 @@ export class Timeline {
     return this.startMs + Math.min(Math.max(ms, 0), this.lengthMs - 1);
   }
 
+  /** @param {PointerEvent} pointer */
+  stepAt(pointer) {
+    return Math.floor((this.timeAt(pointer) - this.startMs) / this.side.load.step_ms);
+  }
+
   /** @param {PointerEvent} pointer @returns {?[number, number]} null for a mere click */
   draggedRange(pointer) {
     if (Math.abs(pointer.clientX - this.anchor.clientX) < MIN_DRAG_PX) {
@@ -173,21 +203,21 @@ export class Timeline {
 
   /** @param {?[number, number]} range */
   showRange(range) {
-    byId("brush").hidden = byId("clear-range").hidden = !range;
+    this.part("brush").hidden = !range;
     if (!range) {
-      byId("range").textContent = "Drag to select a range";
+      this.part("range").textContent = "Drag to select a range";
       return;
     }
     const [left, right] = range.map((ms) => 100 * this.fractionOf(ms));
     const length = formatDuration(1e6 * (range[1] - range[0]));
-    byId("brush").style.cssText = `left: ${left}%; width: ${right - left}%`;
-    byId("range").textContent = `${formatRange(...range, this.grainMs < 1e3)} (${length})`;
+    this.part("brush").style.cssText = `left: ${left}%; width: ${right - left}%`;
+    this.part("range").textContent = `${formatRange(...range, this.grainMs < 1e3)} (${length})`;
   }
 
   /** @param {PointerEvent} pointer */
   onHover(pointer) {
     const { step_ms: stepMs } = this.side.load;
-    const step = Math.floor((this.timeAt(pointer) - this.startMs) / stepMs);
+    const step = this.stepAt(pointer);
     const active = this.series.filter(({ rates }) => rates[step] > 0);
     const facts = active.map(({ name, colour, rates }) =>
       [element("span", {}, swatch(colour), name), this.rateText(rates[step])]);
@@ -209,7 +239,7 @@ export class Timeline {
     const moved = [since + (event.shiftKey ? 0 : moveMs), until + moveMs];
     const isInside = this.fractionOf(moved[0]) < this.fractionOf(moved[1]);
 
-    this.change(rangeFields(this.range && isInside ? moved : [since, until]));
+    this.select(this.range && isInside ? moved : [since, until], null);
     event.preventDefault();
   }
 }

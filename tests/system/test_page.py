@@ -157,6 +157,36 @@ def test_merged_history_and_waits(page, export):
     assert page.text("#summary") == "2 s in 1 sample, 0.667 threads"
 
 
+def test_waits_and_wall_clock_time(page, export):
+    def leaf(name):
+        return ["main", "k:schedule", {"name": name, "dso": "[off-cpu]", "address": len(name)}]
+
+    profile = Profile([CLOCK, counter("off-cpu", unit=1)]).sample("main compute", 100)
+    profile.sample(leaf("[blocked]"), event=1, value=6 * 10**9, is_wait=True)
+    profile.sample(leaf("[preempted]"), 30, event=1, value=10**8, is_wait=True)
+    page.open(export(profile))
+
+    assert page.texts("#event option") == ["cpu-clock", "off-cpu", "wall-clock"]
+    page.choose("event", 1)
+    assert page.boxes()[0] == {"[blocked]": 67, "[preempted]": 33}
+    assert len({tuple(page.colour(name)) for name in ("[blocked]", "[preempted]", "main")}) == 3
+    assert page.texts("#kinds span")[-2:] == ["blocked", "preempted"]
+    page.choose("event", 2)
+    assert page.text("#summary") == "10 s in 131 samples, 1.000 threads"
+    assert page.boxes()[1] == {"compute": 10, "schedule": 90}
+
+
+def test_a_long_table_has_its_first_hundred_rows(page, export):
+    profile = Profile()
+    for i in range(1, 500):
+        profile.sample(f"f{i}", value=1 + 7 * i % 500)
+    page.open(export(profile))
+    assert page.text("#function-count") == "The first 100 of 499 functions"
+    page.run("functions.parentNode.scrollIntoView(); functions.parentNode.scrollTop = 50")
+    wait_until(lambda: len(page.rows("functions")) == 100, "the other rows")
+    assert [row[2] for row in page.rows("functions")] == [f"{500 - i} ns" for i in range(100)]
+
+
 def test_choosers(page, export):
     profile = Profile([CLOCK, counter("cycles", status=2, reason="no PMU"), counter("faults")])
     profile.sample("a", 50, pid=1, unit="u.service").sample("b", 30, pid=2, unit="u.service")

@@ -34,6 +34,10 @@ class Page:
         self.driver.get(url + fragment)
         return self
 
+    def visit(self, url: str) -> None:
+        """A served page, which may make requests of its own."""
+        self.driver.get(url)
+
     def run(self, script: str, *arguments: Any) -> Any:
         return self.driver.execute_script(script, *arguments)
 
@@ -84,9 +88,9 @@ class Page:
     def zoom(self, name: str) -> None:
         self.actions().click(self.find("#labels span", name)).perform()
 
-    def drag(self, start: float, end: float) -> None:
-        """Over the timeline, between fractions of its width."""
-        timeline = self.find("#timeline")
+    def drag(self, start: float, end: float, selector: str = "#timeline") -> None:
+        """Over a timeline, between fractions of its width."""
+        timeline = self.find(selector)
         first, last = (round((each - 0.5) * timeline.size["width"]) for each in (start, end))
         actions = self.actions().move_to_element_with_offset(timeline, first, 0).click_and_hold()
         actions.move_to_element_with_offset(timeline, last, 0).release().perform()

@@ -123,3 +123,14 @@ def receive(connection: http.client.HTTPConnection) -> Reply:
         return Reply(response.status, response.headers, response.read())
     finally:
         connection.close()
+
+
+def store(profd: Profctl, profile: bytes, session: str = "default") -> None:
+    """Puts a made-up profile where a profd that is not running would have left it."""
+    folder = profd.state_dir / "sessions" / session
+    folder.mkdir(parents=True)
+    (folder / "00000001_open.profd").write_bytes(profile)
+
+
+def named(series: dict[str, float], metric: str) -> dict[str, float]:
+    return {name: value for name, value in series.items() if name.startswith(metric + "{")}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: Apache-2.0
+// Paints rows of boxes as pixels. A canvas takes ten times as long over thousands of rectangles.
+
+import { fittedContext } from "./dom.js";
+
+export class Raster {
+  /** @param {HTMLCanvasElement} canvas */
+  constructor(canvas) {
+    this.canvas = canvas;
+    /** @type {Map<string, [number, number]>} by colour: its pixel, and its dim one */
+    this.inks = new Map();
+  }
+
+  clear() {
+    this.context = fittedContext(this.canvas);
+    const [width, height] = [this.canvas.width, this.canvas.height].map((px) => Math.max(px, 1));
+    if (!this.image || this.image.width !== width || this.image.height !== height) {
+      this.image = new ImageData(width, height);
+      this.pixels = new Uint32Array(this.image.data.buffer);
+      this.line = new Uint32Array(width);
+    }
+    this.pixels.fill(0);
+    this.scale = devicePixelRatio;
+  }
+
+  /** @param {string} colour in any spelling of CSS, which the canvas gives back as #rrggbb */
+  inkOf(colour) {
+    if (!this.inks.has(colour)) {
+      this.context.fillStyle = colour;
+      const rgb = this.context.fillStyle.match(/\w\w/g).map((digits) => parseInt(digits, 16));
+      this.inks.set(colour, [...new Uint32Array(Uint8Array.of(...rgb, 255, ...rgb, 97).buffer)]);
+    }
+    return this.inks.get(colour);
+  }
+
+  /** Adds a box to the row that is being made. All lengths are in CSS pixels. */
+  addBox(left, right, colour, isDim) {
+    this.line.fill(this.inkOf(colour)[isDim ? 1 : 0],
+      Math.max(0, Math.round(left * this.scale)), Math.max(0, Math.round(right * this.scale)));
+  }
+
+  /** @param {number} top @param {number} bottom */
+  finishRow(top, bottom) {
+    const end = Math.min(this.image.height, Math.round(bottom * this.scale));
+    for (let y = Math.max(0, Math.round(top * this.scale)); y < end; y++) {
+      this.pixels.set(this.line, y * this.line.length);
+    }
+    this.line.fill(0);
+  }
+
+  show() {
+    this.context.putImageData(this.image, 0, 0);
+  }
+}
