@@ -2,6 +2,9 @@
 
 # A unit test is unit/PATH_test.c, and the files that it shares with its neighbours.
 unit_tests = {
+  'client/export/ledger': files('unit/common/tables/scene.c'),
+  'client/http/headers': [],
+  'client/http/request': [],
   'client/moment': [],
   'client/query/comparison': files('unit/client/query/draft.c'),
   'client/query/ranking': files('unit/client/query/draft.c'),

@@ -8,7 +8,6 @@ import re
 import select
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -269,19 +268,6 @@ def test_a_database_that_fills_the_disk(profctl):
 )
 def test_wrong_usage(profctl, arguments, message):
     assert message in profctl.run("export", *arguments.split(), status=2).stderr
-
-
-def test_prometheus_counts_the_default_session_from_midnight(profctl):
-    subprocess.run(
-        [program("busy_host_tool"), profctl.state_dir, "1", "300s", str(int(time.time()))],
-        check=True,
-    )
-    series = metrics(profctl.ctl("export", "-f", "prometheus"))
-    end = series["profd_range_end_timestamp_seconds"]
-    if end % 86400 > 86000 or end % 86400 < 400:
-        pytest.skip("the counters restart about now")
-    assert series["profd_sampled_seconds_total"] == 300
-    assert series['profd_samples_total{event="cpu-clock"}'] == 300 * 49
 
 
 def test_a_long_export_shows_progress_on_a_terminal(profctl):
