@@ -74,16 +74,16 @@ static int check_off_cpu(const struct settings *settings, struct error *err)
 	if (!strcasestr(settings->counters.events, "off-cpu") &&
 	    !strcasestr(settings->counters.events, "offcpu"))
 		return 0;
+	if (settings->counters.cpus)
+		return error_set(err, -EINVAL,
+		                 "off-cpu cannot be limited to --cpus: a wait can begin on one CPU "
+		                 "and end on another");
 	if (settings->pids.n == 0 && !settings->unit && !settings->cgroup && !settings->is_command)
 		return error_set(
 			err, -EINVAL,
 			"off-cpu needs a target (a command, --pid, --unit or --cgroup): most of a "
 			"machine's threads only wait for work, and every switch would have to be "
 			"read");
-	if (settings->counters.cpus)
-		return error_set(err, -EINVAL,
-		                 "off-cpu cannot be limited to --cpus: a wait can begin on one CPU "
-		                 "and end on another");
 	return 0;
 }
 

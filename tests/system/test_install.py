@@ -50,7 +50,7 @@ def test_an_installation_works(new_profd, work, origin):
     assert f"ExecStart={prefix}/bin/profd\n" in unit.read_text()
     assert "g profd" in (prefix / "lib/sysusers.d/profd.conf").read_text()
     if shutil.which("systemd-analyze"):
-        assert work.shell(f"systemd-analyze verify {unit} 2>&1").stdout == ""
+        assert work.shell(f"systemd-analyze verify --man=no {unit.parent}/* 2>&1").stdout == ""
 
 
 def test_profd_tells_a_service_manager_that_it_is_ready_and_alive(new_profd, work):

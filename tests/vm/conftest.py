@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
-"""One guest for all of these tests. PROFD_VM_KERNEL names another arm64 kernel to boot."""
+"""Each guest is booted once. PROFD_VM_KERNEL names another kernel for the arm64 one."""
 
 import os
 from pathlib import Path
 
 import arm64
+import arm64_guest
+import bookworm
 import pytest
-from guest import Guest, make_image
-from support.needs import need_program
+import systemd_guest
+from support.needs import need_program, need_root, need_x86_64
 from support.workspace import scratch_folder
 
 
@@ -18,6 +20,26 @@ def guest():
     root = arm64.sysroot()
     kernel = Path(os.environ.get("PROFD_VM_KERNEL", root / "vmlinuz"))
     with scratch_folder() as folder:
-        image = make_image(root, arm64.build(root), folder / "image")
-        with Guest(kernel, image) as running:
+        image = arm64_guest.make_image(root, arm64.build(root), folder / "image")
+        with arm64_guest.boot(kernel, image) as running:
             yield running
+
+
+@pytest.fixture(scope="session")
+def package():
+    """The Debian package of the checkout. Its .changes file lies beside it."""
+    need_program("dh")
+    return systemd_guest.build_package()
+
+
+@pytest.fixture(scope="module", params=bookworm.SUITES)
+def host(request):
+    """Debian 12 with systemd, on each kernel, with the package at /opt/profd.deb."""
+    need_root()
+    need_x86_64()
+    for program in ("qemu-system-x86_64", "mmdebstrap", "mke2fs", "depmod", "cpio"):
+        need_program(program)
+    package = request.getfixturevalue("package")
+    with scratch_folder() as folder, systemd_guest.boot(request.param, package, folder) as running:
+        assert running.run("uname -r >release").text("release").startswith(f"{request.param}.")
+        yield running

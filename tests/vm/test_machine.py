@@ -48,6 +48,7 @@ def test_a_cpu_that_is_offline_at_the_start(guest):
 
 def test_a_cgroup_with_those_below_it(guest):
     files = guest.run("""
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         unit=/sys/fs/cgroup/system.slice/web.service
         mkdir -p $unit/worker
         load="sh -c 'echo 0 >$unit/worker/cgroup.procs; exec busy 50'; split 50 >/dev/null"

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A Debian 12 disk with systemd for amd64, and the kernels that boot it.
+
+All of it comes from this machine's own archive, and is kept in the tool cache.
+"""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from arm64 import digest, run
+from support.paths import tool_cache
+
+SUITES = {"6.1": "bookworm", "5.10": "bullseye"}
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# The guest has no network, so what profd's package depends on has to be here already.
+PACKAGES = [
+    "systemd", "systemd-sysv", "udev", "kmod", "dbus", "busybox-static",
+    "libcapstone4", "libdw1", "libelf1", "libinih1", "libjson-c5", "libmicrohttpd12",
+    "libncursesw6", "libpfm4", "libprotobuf-c1", "libseccomp2", "libsqlite3-0", "libxxhash0",
+]  # fmt: skip
+MODULES = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "overlay"]
+
+
+def cached(name: str, make: Callable[[Path], None]) -> Path:
+    """A folder that `make` fills the first time. What it leaves in `scratch` is not kept."""
+    folder = tool_cache() / "amd64" / name
+    if not folder.exists():
+        partial = folder.with_name(f"{name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        (partial / "scratch").mkdir(parents=True)
+        make(partial)
+        shutil.rmtree(partial / "scratch")
+        partial.rename(folder)
+    return folder
+
+
+def source_line(suite: str) -> str:
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    archives = run(*query).split()
+    assert archives, "apt knows no Debian archive: run apt-get update"
+    return f"deb [signed-by={KEYRING}] {archives[0]} {suite} main"
+
+
+def make_disk(folder: Path) -> None:
+    root = folder / "scratch/root"
+    run(
+        "unshare", "--mount", "--propagation", "private",
+        "mmdebstrap", "--mode=unshare", "--variant=essential", "--architectures=amd64",
+        f"--include={','.join(PACKAGES)}", "bookworm", root, source_line("bookworm"),
+    )  # fmt: skip
+    (root / "etc/hostname").write_text("guest\n")
+    run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "1G")
+    shutil.copy(root / "bin/busybox", folder)
+
+
+def system() -> Path:
+    """A folder with the `disk`, and a static `busybox`."""
+    return cached(f"system-{digest(PACKAGES)}", make_disk)
+
+
+def download_kernel(suite: str, state: Path) -> Path:
+    for folder in ("lists/partial", "cache/archives/partial"):
+        (state / folder).mkdir(parents=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(source_line(suite) + "\n")
+    options = [
+        "-oAPT::Architecture=amd64",
+        "-oAPT::Architectures=amd64",
+        f"-oDir::Etc::SourceList={state}/sources.list",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={state}/lists",
+        f"-oDir::State::status={state}/status",
+        f"-oDir::Cache={state}/cache",
+        "-oDebug::NoLocking=1",
+    ]
+    run("apt-get", *options, "update")
+    depends = run("apt-cache", *options, "depends", "linux-image-cloud-amd64")
+    run("apt-get", *options, "download", depends.split("Depends:")[1].split()[0], cwd=state)
+    return next(state.glob("linux-image-*.deb"))
+
+
+def kernel(version: str) -> Path:
+    """A folder with `vmlinuz`, and in `modules` what the disk needs, named in the order to load."""
+
+    def make(folder: Path) -> None:
+        tree = folder / "scratch/tree"
+        run("dpkg-deb", "-x", download_kernel(SUITES[version], folder / "scratch"), tree)
+        release = next(tree.glob("lib/modules/*")).name
+        run("depmod", "-b", tree, release)
+        steps = run("modprobe", "-d", tree, "-S", release, "--show-depends", "-a", *MODULES)
+        paths = [step.split()[1] for step in steps.splitlines() if step.startswith("insmod")]
+        (folder / "modules").mkdir()
+        for i, path in enumerate(dict.fromkeys(paths)):
+            shutil.copy(path, folder / "modules" / f"{i:02}-{Path(path).name}")
+        shutil.copy(tree / f"boot/vmlinuz-{release}", folder / "vmlinuz")
+
+    return cached(f"linux-{version}-{digest(MODULES)}", make)

@@ -1,0 +1,322 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The Debian package and its units, under a real systemd. Each kernel's tests run in this order."""
+
+import gzip
+import re
+
+import pytest
+from arm64 import run
+from support.needs import need_program
+from support.probe import MAIN
+from support.snapshot import only, rows_with
+
+pytestmark = pytest.mark.slow
+
+CHAIN = MAIN + ";outer;middle;leaf$"
+RESOLVER = "$(grep -l '^profd-resolver$' /proc/[0-9]*/comm | cut -d/ -f3)"
+
+
+def test_the_package_has_no_lintian_errors(package):
+    changes = next(package.parent.glob("*.changes"))
+    print(run(need_program("lintian"), "--allow-root", "--fail-on", "error", changes))
+
+
+@pytest.fixture(scope="module")
+def service(host):
+    """Installing starts nothing, and then the operator does."""
+    files = host.run("""
+        dpkg -i /opt/profd.deb
+        units='profd.service profd-exporter.service profd-exporter.socket'
+        systemctl is-enabled $units >enabled || true
+        systemctl is-active $units >active || true
+        systemctl enable --now profd
+    """)
+    assert files.text("enabled").split() == ["disabled"] * 3
+    assert files.text("active").split() == ["inactive"] * 3
+    return host
+
+
+def test_the_main_job(service):
+    files = service.run("""
+        grep -qx 3 /proc/sys/kernel/perf_event_paranoid
+        profctl start --events cycles,cache-misses
+        busy 200
+        profctl snapshot >snapshot
+        profctl stop
+        profctl doctor >doctor
+        ls /usr/share/man/man?/prof* /usr/share/bash-completion/completions/profctl >listed
+        ls /usr/share/zsh/vendor-completions/_profctl /etc/profd.conf
+    """)
+    snapshot = files.snapshot("snapshot")
+    assert [event["status"] for event in snapshot["events"]] == ["fallback", "unsupported"]
+    busy = only(snapshot["processes"], comm="busy", unit="serve.service")
+    assert busy["values"]["cpu-clock"] == pytest.approx(200e6, rel=0.15)
+    for page in ("profctl.1", "profd.conf.5", "profd.8", "profd-exporter.8"):
+        assert f"/{page}.gz" in files.text("listed")
+
+
+def test_stacks_are_named_wherever_the_program_is(service):
+    scenes = ["user", "private", "deleted", "overlay", "generated"]
+    files = service.run(f"""
+        install -d -m 700 -o 1000 /home/user
+        install -m 700 -o 1000 /opt/work/chain /home/user/
+        mkdir -p /mnt/box /mnt/lower
+        profctl start --name scenes --events cpu-clock@f299
+
+        in_unit user setpriv --reuid 1000 --regid 1000 --clear-groups /home/user/chain 600
+        in_unit private unshare --mount sh -ec \\
+            'mount -t tmpfs none /mnt/box; cp /opt/work/chain /mnt/box; exec /mnt/box/chain 600'
+        in_unit deleted sh -ec \\
+            'cp /opt/work/chain /tmp/; exec 3</tmp/chain; rm /tmp/chain; exec /dev/fd/3 600'
+        in_unit overlay unshare --mount sh -ec \\
+            'mount -t overlay -o lowerdir=/opt/work:/mnt/lower none /mnt/box; /mnt/box/chain 600'
+        in_unit generated -p DynamicUser=yes sh -ec 'sleep 2 | /opt/work/generated 600 named'
+        in_unit kernel dd if=/dev/zero of=/dev/null bs=1M count=300
+
+        profctl stop scenes
+        for unit in {" ".join(scenes)} kernel; do
+            profctl export --format folded --session scenes --unit $unit >$unit
+        done
+        profctl snapshot --session scenes --unit private >snapshot
+    """)
+    for scene in scenes[:-1]:
+        files.folded(scene).without_kernel().expect(CHAIN, 80, fewest=150)
+    files.folded("generated").without_kernel().expect(r";named;script:hot: loop_\[j\];leaf$", 80)
+    files.folded("kernel").expect(r";read_zero_\[k\]", 50, fewest=10)
+
+    processes = files.snapshot("snapshot")["processes"]
+    assert {process["unit"] for process in processes} == {"private.service"}
+    assert only(processes, comm="chain")["exe"] == "/mnt/box/chain"
+
+
+def test_a_session_follows_one_unit(service):
+    files = service.run("""
+        systemd-run --quiet --unit web sh -c 'read x </tmp/go; exec /opt/work/chain 300' \\
+            "$(mkfifo /tmp/go)"
+        profctl start --name web --unit web --events cpu-clock@f299
+        echo >/tmp/go
+        in_unit other /opt/work/busy 100
+        await '! systemctl -q is-active web'
+        profctl stop web
+        profctl snapshot --session web >snapshot
+        profctl remove web
+    """)
+    processes = files.snapshot("snapshot")["processes"]
+    assert {process["unit"] for process in processes} == {"web.service"}
+    assert only(processes, comm="chain")["values"]["cpu-clock"] == pytest.approx(300e6, rel=0.15)
+
+
+def test_the_unit_allows_every_kind_of_event(service):
+    files = service.run("""
+        profctl start --name kinds --strict --stacks fp --trace-calls /opt/work/chain:outer \\
+            --events sched:sched_process_exec@1,page-faults@1
+        profctl start --name waits --strict --unit serve --events off-cpu
+        chain 10
+        waits 200 three_callers >measured
+        profctl stop kinds
+        profctl stop waits
+        profctl snapshot --session kinds --comm chain >snapshot
+        profctl export --format folded --session waits --comm waits >waits
+    """)
+    samples = only(files.snapshot("snapshot")["processes"], comm="chain")["samples"]
+    assert (samples["sched:sched_process_exec"], samples["calls"]) == (1, 1)
+    assert samples["page-faults"] > 10
+    assert len(files.text("measured").splitlines()) == 3
+    for name, waited_ns in map(str.split, files.text("measured").splitlines()):
+        found = files.folded("waits").matching(rf";three_callers;{name};.*\[blocked\]$")
+        assert found.total() == pytest.approx(int(waited_ns), rel=0.1)
+
+
+def test_each_kernel_tells_preempted_and_thinned_waits(service):
+    files = service.run("""
+        profctl record -q -o /tmp/profile --events off-cpu -- waits 200 rivals >rivals
+        profctl export --format folded --input /tmp/profile >preempted
+        profctl record -q -o /tmp/profile --events off-cpu@f200 -- waits 1500 ping_pong >game
+        profctl export --format folded --input /tmp/profile >thinned
+        profctl snapshot --input /tmp/profile >snapshot
+    """)
+    waited_ns = dict(map(str.split, (files.text("rivals") + files.text("game")).splitlines()))
+    preempted = files.folded("preempted").matching(r";compute;.*\[preempted\]$").total()
+    assert preempted == pytest.approx(int(waited_ns["first"]) + int(waited_ns["second"]), rel=0.1)
+    assert files.snapshot("snapshot")["events"][0]["thinned"] > 0
+    thinned = files.folded("thinned").matching(";pong;").total()
+    assert thinned == pytest.approx(int(waited_ns["pong"]), rel=0.2)
+
+
+def test_the_resolver_is_sandboxed_and_replaced(service):
+    files = service.run(f"""
+        resolver={RESOLVER}
+        cat /proc/$resolver/status >status
+        test ! -e /proc/$resolver/root/etc
+        kill -STOP $resolver
+        cp /opt/work/chain /tmp/unseen
+        /tmp/unseen 300
+        await "test ! -e /proc/$resolver"
+        profctl status --json >after
+    """)
+    for line in (r"Uid:(\t65534){4}", r"Gid:(\t65534){4}", r"CapPrm:\t0+", r"Groups:\s*"):
+        assert re.search(f"^{line}$", files.text("status"), re.MULTILINE)
+    assert files.json("after")["daemon"]["resolver_restarts"] == 1
+
+
+def test_only_the_group_reads(service):
+    files = service.run("""
+        as_user --groups profd profctl snapshot --since 1h >snapshot
+        as_user --groups profd profctl start 2>member || true
+        as_user --clear-groups profctl snapshot --since 1h 2>stranger || true
+        find /var/lib/profd /run/profd/* -perm /o=rwx >open
+    """)
+    assert files.snapshot("snapshot")["processes"]
+    assert "root" in files.text("member")
+    assert "profd" in files.text("stranger")
+    assert files.text("open") == ""
+
+
+def test_reloading(service):
+    files = service.run("""
+        pid=$(main_pid profd)
+        printf '[labels]\\nrack = r7\\n[session nightly]\\nunit = batch\\n' >>/etc/profd.conf
+        systemctl reload profd
+        await 'profctl status nightly'
+        in_unit batch /opt/work/chain 600
+        profctl snapshot --session nightly >snapshot
+
+        echo 'evnets = cs' >>/etc/profd.conf
+        systemctl reload profd 2>refused || true
+        sed -i '$d' /etc/profd.conf
+        await 'journalctl -u profd | grep "did you mean events"'
+        test "$(main_pid profd)" = $pid
+    """)
+    snapshot = files.snapshot("snapshot")
+    assert snapshot["host"]["labels"] == {"rack": "r7"}
+    assert only(snapshot["processes"], comm="chain", unit="batch.service")
+    assert "failed" in files.text("refused")
+
+
+def test_the_exporter_serves_under_its_unit(service):
+    files = service.run("""
+        systemctl enable --now profd-exporter
+        get() { busybox wget -q -O "$1" "http://127.0.0.1:7360/$2"; }
+        get health healthz
+        get metrics metrics
+        get snapshot 'snapshot?since=1h&unit=batch'
+        get pprof 'debug/pprof/profile?since=1h&unit=batch'
+        get page ''
+        for unit in profd profd-exporter; do
+            systemd-analyze security $unit | tail -n 1 | tee $unit
+        done
+    """)
+    assert re.search(r'^profd_cpu_seconds_total{.*unit="batch', files.text("metrics"), re.MULTILINE)
+    assert only(files.snapshot("snapshot")["processes"], comm="chain")
+    assert b"middle" in gzip.decompress(files["pprof"])
+    assert "<html" in files.text("page")
+    for unit, highest in (("profd", 4.5), ("profd-exporter", 2.0)):
+        assert float(re.search(r": (\d+\.\d)", files.text(unit))[1]) <= highest
+
+
+def test_the_watchdog_restarts_a_stopped_profd(service):
+    files = service.run("""
+        pid=$(main_pid profd)
+        kill -STOP $pid
+        await "test ! -e /proc/$pid"
+        await 'profctl status --json >status'
+        journalctl -u profd | grep 'Watchdog timeout'
+        await 'busybox wget -q -O - http://127.0.0.1:7360/healthz'
+        systemctl show --value -p NRestarts profd >restarts
+    """)
+    assert only(files.json("status")["sessions"], name="default")["state"] == "running"
+    assert int(files["restarts"]) == 1
+
+
+def test_each_capability_is_needed(service):
+    """With all of them the first step works, and without any one of them, some step fails."""
+    files = service.run(f"""
+        cat >/tmp/steps <<'END'
+        systemctl reset-failed profd
+        systemctl restart profd
+        name=$(profctl start --events cpu-clock@f299)
+        in_unit user setpriv --reuid 1000 --regid 1000 --clear-groups /home/user/chain 400
+        profctl export --format folded --session $name --unit user >/tmp/folded
+        profctl stop $name
+        grep ';middle;leaf' /tmp/folded
+        grep 'execve_.k.' /tmp/folded || grep 'page_fault_.k.' /tmp/folded
+        resolver={RESOLVER}
+        grep '^Uid:.65534' /proc/$resolver/status
+        grep '^Gid:.65534' /proc/$resolver/status
+        test ! -e /proc/$resolver/root/etc
+        kill -STOP $resolver
+        cp /opt/work/chain /tmp/unseen-$name
+        /tmp/unseen-$name 200
+        for _ in $(seq 30); do [ -e /proc/$resolver ] || exit 0; sleep 0.5; done
+        kill -KILL $resolver
+        test ! 'the resolver was not ended'
+END
+        override=/run/systemd/system/profd.service.d
+        mkdir -p $override
+        for capability in $(systemctl show --value -p CapabilityBoundingSet profd) cap_none; do
+            printf '[Service]\\nCapabilityBoundingSet=~%s\\n' $capability >$override/without.conf
+            [ $capability != cap_none ] || rm -r $override
+            systemctl daemon-reload
+            set +e
+            (set -e; trap - EXIT; . /tmp/steps) >/tmp/steps.log 2>&1
+            echo $capability $? "$(grep '^+' /tmp/steps.log | tail -n 1)" >>results
+            set -e
+        done
+        cat results
+    """)
+    failures = {
+        line.split()[0]: line.split()[1] != "0" for line in files.text("results").splitlines()
+    }
+    assert failures.pop("cap_none") is False
+    assert len(failures) > 1
+    assert all(failures.values()), failures
+
+
+def test_history_survives_a_reinstall(service):
+    files = service.run("""
+        profctl export --format folded --since 1d --unit private >before
+        pid=$(main_pid profd)
+        dpkg -i /opt/profd.deb
+        test "$(main_pid profd)" != $pid
+        profctl status
+
+        dpkg --remove profd
+        test "$(main_pid profd)" = 0
+        dpkg -i /opt/profd.deb
+        systemctl enable --now profd
+        profctl export --format folded --since 1d --unit private >after
+    """)
+    files.folded("before").without_kernel().expect(CHAIN, 70)
+    assert files.folded("after") == files.folded("before")
+
+
+def test_history_survives_a_reboot_into_hybrid_cgroups(service):
+    before = service.run("""
+        echo systemd.unified_cgroup_hierarchy=0 >/etc/cmdline
+        in_unit last /opt/work/chain 600
+        profctl snapshot --since 1d --unit last >snapshot
+    """).snapshot("snapshot")
+    service.reboot()
+    files = service.run("""
+        grep -q perf_event /proc/self/cgroup
+        profctl snapshot --since 1d --unit last >old
+        in_unit batch /opt/work/chain 600
+        in_unit other /opt/work/busy 300
+        profctl snapshot --session nightly --since 1d >nightly
+        profctl snapshot --unit other >other
+        profctl status --json >status
+    """)
+    assert files.snapshot("old")["processes"] == before["processes"]
+    assert only(files.json("status")["sessions"], name="nightly")["state"] == "running"
+    nightly = files.snapshot("nightly")["processes"]
+    assert len(rows_with(nightly, comm="chain", unit="batch.service")) == 2
+    assert not rows_with(nightly, comm="busy")
+    assert only(files.snapshot("other")["processes"], comm="busy", unit="other.service")
+
+
+def test_purging_leaves_nothing(service):
+    service.run("""
+        dpkg --purge profd
+        test "$(main_pid profd)" = 0
+        test ! -e /var/lib/profd -a ! -e /etc/profd.conf -a ! -e /run/profd
+    """)
