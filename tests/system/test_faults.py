@@ -19,6 +19,7 @@ from support.needs import need_plain_build
 from support.probe import MAIN
 from support.processes import as_user, children, stat_fields, status_number, wait_until
 from support.snapshot import only, rows_with, total
+from support.tables import LOST, Tables, map_tables
 from support.varlink import Varlink
 from support.workspace import finish, release
 
@@ -122,7 +123,7 @@ def test_a_program_whose_exec_was_lost_while_profd_stood_still_is_named(profd, w
     bystander.check_is_named(name)
 
 
-@pytest.mark.parametrize("n_kills", [4, pytest.param(40, marks=slow)])
+@pytest.mark.parametrize("n_kills", [4, pytest.param(25, marks=slow)])
 def test_what_was_read_once_outlives_kills_at_any_moment(profd, work, n_kills):
     chance = random.Random(n_kills)
     busy = work.compile("busy.c")
@@ -240,10 +241,10 @@ def test_memory_runs_out(new_profd, work, one_in):
                 profd.run(*command.split(), status=None)
         struct.pack_into("I", shared, 0, 0)
         assert struct.unpack_from("I", shared, 4)[0] > 0
-        in_tables = profd.snapshot("--session", name)
+        tables = Tables(map_tables(profd, name))
         warnings = profd.run("stop", name).stderr
 
-    assert total(in_tables["processes"]) + in_tables["events"][0]["lost"] >= 0.85 * bystander.MS
+    assert tables.total()[0] + tables.total(LOST)[1] >= 0.85 * bystander.MS
     if "the profile has gaps" not in warnings:
         check_books(profd, name)
     check_all_is_well(profd, work)

@@ -2,7 +2,6 @@
 """What a profiled program holds, and where it and the kernel lie in memory, reaches no reader."""
 
 import gzip
-import mmap
 import re
 import secrets
 import sqlite3
@@ -16,7 +15,7 @@ from support import profile_reader
 from support.daemon import Daemon
 from support.exporter import Exporter
 from support.needs import need_kernel_names, need_root
-from support.varlink import Varlink
+from support.tables import map_tables
 from support.workspace import Workspace, release, scratch_folder
 
 MARKER = secrets.token_hex(4) + "Secret"
@@ -106,14 +105,6 @@ def places_of(pid):
     return [range(int(start, 16), int(end, 16) + 1) for start, end in spans]
 
 
-def read_tables(profd, name):
-    with Varlink(profd.socket) as client:
-        client.call("Flush")
-        client.call("GetTables", name=name)
-    with open(client.fds[0], "rb") as file:
-        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)[:]
-
-
 @pytest.fixture(scope="module")
 def harvest():
     need_root()
@@ -134,7 +125,7 @@ def harvest():
             found.control.add(entry, Path(f"/proc/{process.pid}/{entry}").read_bytes())
 
         for name in ("default", *SESSIONS):
-            found.add(f"{name}.tables", read_tables(profd, name))
+            found.add(f"{name}.tables", map_tables(profd, name)[:])
             selection = ("--session", name, "--pid", process.pid)
             for form in FORMATS if name in ("dwarf", "waits", "calls") else ("json", "pprof"):
                 profd.run("export", "--format", form, "-o", "exported", *selection)

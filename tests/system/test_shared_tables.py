@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 from support import tables
-from support.tables import Tables
+from support.tables import Tables, map_tables
 from support.varlink import Varlink
 
 
@@ -17,11 +17,6 @@ def get_tables(profd, name):
         client.call("GetTables", name=name)
         (fd,) = client.fds
         return open(fd, "rb", buffering=0)
-
-
-def map_tables(profd, name):
-    with get_tables(profd, name) as file:
-        return mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED, mmap.PROT_READ)
 
 
 def counts_in_tables(copy, table, event, key):

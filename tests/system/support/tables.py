@@ -7,8 +7,12 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from support.daemon import Profctl
+from support.varlink import Varlink
+
 TOTALS, STACKS, CPUS, PROCESSES, DSOS, PROCESS_DSOS, FUNCTIONS, SERVICES = range(8)
 EVENTS, STRINGS = 8, 10
+LOST = 2  # of the totals
 WINDOW, SINCE_START = 0, 1
 
 
@@ -37,6 +41,15 @@ def copy_sections(memory: mmap.mmap) -> list[Section]:
         rows = memory[offset : offset + n_rows * row_bytes]
         sections.append(Section(rows, row_bytes, counts_offset))
     return sections
+
+
+def map_tables(profd: Profctl, name: str) -> mmap.mmap:
+    """Those of a running session, brought up to date."""
+    with Varlink(profd.socket) as client:
+        client.call("Flush")
+        client.call("GetTables", name=name)
+    with open(client.fds[0], "rb") as file:
+        return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
 
 
 class Tables:
