@@ -107,6 +107,7 @@ daemon_sources = files(
   'unwind/kallsyms.c',
   'unwind/kernel.c',
   'unwind/library.c',
+  'unwind/offenders.c',
   'unwind/origins.c',
   'unwind/span_index.c',
   'unwind/unwinder.c',

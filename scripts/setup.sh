@@ -6,7 +6,7 @@ BUILD_PACKAGES=(
 	gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler
 	libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev
 	liblzma-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsystemd-dev libxxhash-dev
-	libzstd-dev uthash-dev zlib1g-dev libncurses-dev libsqlite3-dev scdoc
+	libzstd-dev uthash-dev zlib1g-dev libncurses-dev libsqlite3-dev libmicrohttpd-dev scdoc
 )
 LINT_PACKAGES=(clang-format clang-tidy eslint libcmocka-dev python3 shellcheck)
 UNIT_PACKAGES=(libcmocka-dev python3)
@@ -21,6 +21,7 @@ SYSTEM_PACKAGES=(
 	default-jdk-headless golang-go nodejs rustc
 	iproute2 libfuse3-dev mount systemd util-linux
 	libdevel-nytprof-perl libqt5sql5-sqlite python3-pyside2.qtsql sqlite3 tmux zsh
+	openssl python3-jsonschema
 )
 VM_PACKAGES=(
 	cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest qemu-system-arm

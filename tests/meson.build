@@ -48,6 +48,8 @@ unit_tests = {
   'daemon/tasks/tasks': [],
   'daemon/unwind/answers': [],
   'daemon/unwind/kallsyms': [],
+  'daemon/unwind/offenders': [],
+  'daemon/unwind/span_index': [],
   'daemon/unwind/walk': [],
 }
 

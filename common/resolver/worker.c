@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <utlist.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/program.h"
 
@@ -21,7 +20,7 @@
 
 struct request {
 	struct request *prev, *next;
-	worker_done done;
+	worker_done done; /* NULL once it is withdrawn */
 	void *subject;
 	size_t size_bytes;
 	uint8_t packet[];
@@ -36,6 +35,8 @@ struct worker {
 	pid_t pid;
 	bool has_replied;
 	bool is_closing;
+	bool is_released;
+	bool is_timing_slowness; /* or else the timer stands at the deadline */
 	uint64_t n_restarts;
 	uint64_t pause_ns; /* grows while children die without a single reply */
 	uint64_t next_start_ns;
@@ -52,6 +53,22 @@ static void set_timer(struct worker *worker, uint64_t time_ns)
 	(void)sd_event_source_set_enabled(worker->timer, SD_EVENT_ONESHOT);
 }
 
+/* The child has just come to the oldest request. */
+static void start_timing(struct worker *worker)
+{
+	worker->is_timing_slowness = worker->options.slow;
+	set_timer(worker, clock_now() + (worker->is_timing_slowness ? WORKER_SLOW_NS
+	                                                            : worker->options.timeout_ns));
+}
+
+static bool conclude(struct worker *worker, struct request *request, enum worker_outcome outcome,
+                     struct cursor reply)
+{
+	worker_done done = TAKE_PTR(request->done);
+
+	return !done || done(worker->options.context, request->subject, outcome, reply);
+}
+
 static void fail_requests(struct worker *worker, enum worker_outcome first)
 {
 	struct request *requests = TAKE_PTR(worker->requests), *request, *next;
@@ -59,8 +76,7 @@ static void fail_requests(struct worker *worker, enum worker_outcome first)
 	worker->unsent = NULL;
 	worker->n_sent = 0;
 	DL_FOREACH_SAFE(requests, request, next) {
-		(void)request->done(worker->options.context, request->subject, first,
-		                    cursor_make(NULL, 0));
+		(void)conclude(worker, request, first, cursor_make(NULL, 0));
 		first = WORKER_CANCELLED;
 		free(request);
 	}
@@ -78,9 +94,10 @@ static void abandon_child(struct worker *worker, enum worker_outcome outcome)
 		(void)kill(worker->pid, SIGKILL);
 		/* It may take its time to die in a file system, so the loop reaps it. */
 		(void)sd_event_add_child(worker->loop, NULL, worker->pid, WEXITED, on_reaped, NULL);
-		worker->n_restarts++;
+		worker->n_restarts += !worker->is_released;
 	}
 	worker->pid = 0;
+	worker->is_released = false;
 	worker->socket = sd_event_source_disable_unref(worker->socket);
 	(void)sd_event_source_set_enabled(worker->timer, SD_EVENT_OFF);
 
@@ -111,7 +128,7 @@ static void send_requests(struct worker *worker)
 	if (n == 0)
 		return;
 	if (worker->n_sent == 0)
-		set_timer(worker, clock_now() + worker->options.timeout_ns);
+		start_timing(worker);
 
 	/* What does not fit goes after the next reply. A dead child shows when its socket is read.
 	 */
@@ -136,8 +153,8 @@ static int receive_reply(struct worker *worker)
 	struct request *request = worker->requests;
 	DL_DELETE(worker->requests, request);
 	worker->n_sent--;
-	bool is_sane = request->done(worker->options.context, request->subject, WORKER_REPLIED,
-	                             cursor_make(worker->reply, (size_t)size));
+	bool is_sane =
+		conclude(worker, request, WORKER_REPLIED, cursor_make(worker->reply, (size_t)size));
 	free(request);
 	worker->has_replied |= is_sane;
 	return is_sane ? 1 : -EBADMSG;
@@ -152,15 +169,18 @@ static bool receive_replies(struct worker *worker)
 	do {
 		r = receive_reply(worker);
 		has_news |= r != 0;
-	} while (r > 0 && worker->n_sent > 0);
+	} while (r > 0 && worker->n_sent > 0 && !worker->is_released);
 
 	if (r < 0) {
 		log_warning("%s %s; starting another", worker->options.program,
 		            r == -EBADMSG ? "answered nonsense" : "died");
 		abandon_child(worker, r == -EBADMSG ? WORKER_CANCELLED : WORKER_CRASHED);
+	} else if (worker->is_released) {
+		abandon_child(worker, WORKER_CANCELLED);
+		return true;
 	} else if (has_news) {
 		if (worker->n_sent > 0)
-			set_timer(worker, clock_now() + worker->options.timeout_ns);
+			start_timing(worker);
 		else
 			(void)sd_event_source_set_enabled(worker->timer, SD_EVENT_OFF);
 		worker->options.settled(worker->options.context);
@@ -202,6 +222,8 @@ static int on_send(sd_event_source *source, void *userdata)
 	struct worker *worker = userdata;
 	struct error err;
 
+	if (worker->is_released)
+		abandon_child(worker, WORKER_CANCELLED);
 	if (!worker->requests)
 		return 0;
 	if (worker->pid == 0 && clock_now() < worker->next_start_ns) {
@@ -223,7 +245,15 @@ static int on_timer(sd_event_source *source, uint64_t time_us, void *userdata)
 		return on_send(worker->sender, worker);
 
 	/* If it was profd that stood still, the reply is waiting. */
-	if (!receive_replies(worker)) {
+	if (receive_replies(worker))
+		return 0;
+	if (worker->is_timing_slowness) {
+		worker->is_timing_slowness = false;
+		set_timer(worker, clock_now() + worker->options.timeout_ns - WORKER_SLOW_NS);
+		worker->options.slow(
+			worker->options.context, worker,
+			cursor_make(worker->requests->packet, worker->requests->size_bytes));
+	} else {
 		log_warning("%s does not answer; starting another", worker->options.program);
 		abandon_child(worker, WORKER_HUNG);
 	}
@@ -299,10 +329,36 @@ int worker_ask(struct worker *worker, const void *head, size_t head_bytes, const
 
 void worker_send(struct worker *worker)
 {
-	if (worker->pid == 0)
+	if (worker->pid == 0 || worker->is_released)
 		return;
 	send_requests(worker);
 	(void)sd_event_source_set_enabled(worker->sender, SD_EVENT_OFF);
+}
+
+void worker_withdraw(struct worker *worker)
+{
+	struct request *request, *next;
+	bool is_sent = true;
+
+	if (worker->n_sent == 0)
+		return;
+	DL_FOREACH_SAFE(worker->requests->next, request, next) {
+		(void)conclude(worker, request, WORKER_CANCELLED, cursor_make(NULL, 0));
+		is_sent &= request != worker->unsent;
+		if (!is_sent) {
+			worker->unsent = next;
+			DL_DELETE(worker->requests, request);
+			free(request);
+		}
+	}
+}
+
+void worker_release(struct worker *worker)
+{
+	if (worker->pid == 0)
+		return;
+	worker->is_released = true;
+	(void)sd_event_source_set_enabled(worker->sender, SD_EVENT_ONESHOT);
 }
 
 bool worker_is_idle(const struct worker *worker)

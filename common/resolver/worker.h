@@ -11,10 +11,12 @@
 #include <systemd/sd-event.h>
 
 #include "common/cleanup.h"
+#include "common/clock.h"
 #include "common/cursor.h"
 #include "common/error.h"
 
 #define WORKER_MAX_PACKET_BYTES 65536
+#define WORKER_SLOW_NS (100 * NS_PER_MS)
 
 struct worker;
 
@@ -39,6 +41,9 @@ struct worker_options {
 	void (*gone)(void *context);    /* or NULL; the child, and all it knew, has gone */
 	void (*settled)(void *context); /* some requests have just been finished */
 	void *context;
+
+	/* Or NULL; called once for a request that the child has had for WORKER_SLOW_NS. */
+	void (*slow)(void *context, struct worker *worker, struct cursor request);
 };
 
 int worker_new(sd_event *loop, const struct worker_options *options, struct worker **ret,
@@ -55,6 +60,12 @@ int worker_ask(struct worker *worker, const void *head, size_t head_bytes, const
 
 /* Sends what is queued now, which saves a turn of the loop. It calls nothing back. */
 void worker_send(struct worker *worker);
+
+/* Cancels the requests that wait behind the one which the child is working on. */
+void worker_withdraw(struct worker *worker);
+
+/* Ends the child on the next turn of the loop, blaming no request. It calls nothing back. */
+void worker_release(struct worker *worker);
 
 bool worker_is_idle(const struct worker *worker);
 

@@ -49,37 +49,58 @@ static uint32_t thread_of(struct profile_writer *writer, const struct unwound *s
 	                  profile_writer_thread(writer, process, sample->tid, sample->thread_name));
 }
 
-/* Sites' keys are salted at random, so nobody can aim at a collision. */
-static uint64_t extend_key(uint64_t parent, uint64_t site)
-{
-	unsigned __int128 product =
-		(unsigned __int128)(parent ^ site) * UINT64_C(0x9e3779b97f4a7c15);
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
+#define MIXER_INVERSE UINT64_C(0xf1de83e19937733d)
+_Static_assert(MIXER *MIXER_INVERSE == 1, "not the inverse");
 
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
+/*
+ * A path's key, from its parent's and its last site's. Sites' keys are salted at random, so nobody
+ * can aim at a collision. The step can be undone, so a deep stack needs no array of keys.
+ */
+static uint64_t child_key(uint64_t parent, const struct site *site)
+{
+	uint64_t mixed = (parent ^ site->key) * MIXER;
+
+	return mixed ^ mixed >> 32;
+}
+
+static uint64_t parent_key(uint64_t child, const struct site *site)
+{
+	return (child ^ child >> 32) * MIXER_INVERSE ^ site->key;
+}
+
+/* Starts to fetch all that the frames near the leaf may need, so that the waits overlap. */
+static void prefetch_leaf_end(const struct idmap *notes, const struct unwound *sample, uint64_t key)
+{
+	for (size_t i = 0; i < MIN(sample->n_sites, N_PREFETCHED); i++) {
+		idmap_prefetch(notes, key);
+		key = parent_key(key, &sample->sites[i]);
+	}
+	idmap_prefetch(notes, sample->sites[0].key);
+	__builtin_prefetch(site_function(&sample->sites[0]));
 }
 
 static uint32_t path_of(struct profile_writer *writer, const struct unwound *sample)
 {
 	struct idmap *notes = profile_writer_notes(writer);
 	const struct site *sites = sample->sites;
-	uint64_t keys[PROFILE_MAX_DEPTH], key = 0;
+	uint64_t key = 0;
 	uint32_t path = 0;
 	size_t n_new = 0;
 
 	for (size_t i = sample->n_sites; i-- > 0;)
-		keys[i] = key = extend_key(key, sites[i].key);
-	for (size_t i = 0; i < MIN(sample->n_sites, N_PREFETCHED); i++)
-		idmap_prefetch(notes, keys[i]);
+		key = child_key(key, &sites[i]);
+	prefetch_leaf_end(notes, sample, key);
 
-	for (; n_new < sample->n_sites && !(path = idmap_get(notes, keys[n_new])); n_new++) {
+	for (; n_new < sample->n_sites && !(path = idmap_get(notes, key)); n_new++) {
 		idmap_prefetch(notes, sites[n_new].key);
-		if (n_new + N_PREFETCHED < sample->n_sites)
-			idmap_prefetch(notes, keys[n_new + N_PREFETCHED]);
+		key = parent_key(key, &sites[n_new]);
 	}
 	while (n_new-- > 0) {
 		uint32_t frame = scribe_frame(writer, &sites[n_new]);
 
-		path = idmap_keep(notes, keys[n_new], profile_writer_new_path(writer, path, frame));
+		key = child_key(key, &sites[n_new]);
+		path = idmap_keep(notes, key, profile_writer_new_path(writer, path, frame));
 	}
 	return path;
 }

@@ -31,6 +31,22 @@ static void on_finder_settled(void *context)
 	agents->settled(agents, agents->finder);
 }
 
+/* Other files may be about to go, so they must not wait for a file system that does not answer. */
+static void on_finder_slow(void *context, struct worker *worker, struct cursor packet)
+{
+	struct agents *agents = context;
+	struct finder_request request;
+
+	if (worker != agents->finder || !worker_is_idle(agents->spare_finder))
+		return;
+	cursor_copy(&packet, &request, sizeof(request));
+	agents->slow_device = request.type == FINDER_FILE ? request.mapping.device : 0;
+	agents->finder = agents->spare_finder;
+	agents->spare_finder = worker;
+	worker_withdraw(worker);
+	on_finder_settled(agents);
+}
+
 int agents_init(struct agents *agents, sd_event *loop, struct error *err)
 {
 	agents->resolver_life = 1;
@@ -43,6 +59,7 @@ int agents_init(struct agents *agents, sd_event *loop, struct error *err)
 		.mailbox_fd = agents->mailbox_fds[0],
 		.timeout_ns = FINDER_TIMEOUT_NS,
 		.settled = on_finder_settled,
+		.slow = on_finder_slow,
 		.context = agents,
 	};
 	const struct worker_options resolver = {
@@ -57,13 +74,15 @@ int agents_init(struct agents *agents, sd_event *loop, struct error *err)
 	(void)shutdown(agents->mailbox_fds[1], SHUT_WR);
 
 	int r = worker_new(loop, &finder, &agents->finder, err);
+	if (r >= 0)
+		r = worker_new(loop, &finder, &agents->spare_finder, err);
 	return r < 0 ? r : worker_new(loop, &resolver, &agents->resolver, err);
 }
 
 void agents_dismiss(struct agents *agents)
 {
-	worker_free(agents->finder);
-	agents->finder = NULL;
+	worker_free(TAKE_PTR(agents->finder));
+	worker_free(TAKE_PTR(agents->spare_finder));
 	worker_free(agents->resolver);
 	agents->resolver = NULL;
 }
@@ -93,6 +112,7 @@ void agents_deinit(struct agents *agents)
 	ARRAY_FOREACH(entry, &agents->set_aside)
 		set_aside_deinit(entry);
 	array_deinit(&agents->set_aside);
+	offenders_deinit(&agents->offenders);
 	fd_close(&agents->mailbox_fds[0]);
 	fd_close(&agents->mailbox_fds[1]);
 }
@@ -106,9 +126,13 @@ int agents_ask_finder(struct agents *agents, struct finder_request *request, con
 		return -ESHUTDOWN;
 	if (length == PATH_MAX)
 		return -ENAMETOOLONG;
+
+	bool is_slow = request->type == FINDER_FILE && request->mapping.device != 0 &&
+	               request->mapping.device == agents->slow_device &&
+	               !worker_is_idle(agents->spare_finder);
 	request->ticket = ++agents->n_tickets;
-	return worker_ask(agents->finder, request, sizeof(*request), path, length + 1, done,
-	                  subject);
+	return worker_ask(is_slow ? agents->spare_finder : agents->finder, request,
+	                  sizeof(*request), path, length + 1, done, subject);
 }
 
 int agents_finder_status(enum worker_outcome outcome, struct cursor *reply)
@@ -149,6 +173,16 @@ void agents_set_aside(struct agents *agents, const char *path, const char *reaso
 		set_aside_deinit(&entry);
 }
 
+void agents_blame(struct agents *agents, uint32_t user)
+{
+	char whom[48];
+
+	if (!offenders_blame(&agents->offenders, user, clock_now()))
+		return;
+	(void)snprintf(whom, sizeof(whom), "every new file of user %u", user);
+	agents_set_aside(agents, whom, "three files of theirs were, so none is read for 5 minutes");
+}
+
 void agents_retire(struct agents *agents, struct atlas **atlas)
 {
 	if (!*atlas)
@@ -163,6 +197,9 @@ void agents_tidy(struct agents *agents, uint64_t oldest_sample)
 	uint64_t ticket;
 
 	free_retired(agents, oldest_sample);
+	if (!worker_is_idle(agents->spare_finder))
+		return;
+	worker_release(agents->spare_finder);
 	if (!worker_is_idle(agents->finder) || !worker_is_idle(agents->resolver))
 		return;
 	while (io_receive(agents->mailbox_fds[1], &ticket, sizeof(ticket), NULL) > 0)

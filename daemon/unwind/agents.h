@@ -6,6 +6,7 @@
 #include "common/resolver/finder/protocol.h"
 #include "common/resolver/worker.h"
 #include "daemon/unwind/atlas.h"
+#include "daemon/unwind/offenders.h"
 
 #define AGENTS_MAX_SET_ASIDE 64
 
@@ -16,13 +17,16 @@ struct set_aside {
 
 struct agents {
 	struct worker *finder;
+	struct worker *spare_finder; /* takes the finder's place when that is held up */
+	uint64_t slow_device;        /* whose files queue behind the spare, while that is busy */
 	struct worker *resolver;
 	int mailbox_fds[2];
 	uint64_t n_tickets;
 	uint32_t n_images;
 	uint32_t resolver_life; /* changes when the resolver, and all it had loaded, has gone */
 	ARRAY(struct set_aside) set_aside; /* the latest ones */
-	struct image *wanting;             /* the images that have offsets to ask about */
+	struct offenders offenders;
+	struct image *wanting; /* the images that have offsets to ask about */
 
 	uint64_t n_samples;    /* that were submitted: the clock by which atlases are retired */
 	struct atlas *retired; /* waiting samples may still point into these */
@@ -33,7 +37,7 @@ struct agents {
 /* A request's `context` is the agents. */
 int agents_init(struct agents *agents, sd_event *loop, struct error *err);
 
-/* Ends both children, after cancelling all requests. */
+/* Ends the children, after cancelling all requests. */
 void agents_dismiss(struct agents *agents);
 void agents_deinit(struct agents *agents);
 
@@ -47,6 +51,9 @@ int agents_read_found(enum worker_outcome outcome, struct cursor reply, struct f
 
 /* Tells the log and `status` that something will not be read. */
 void agents_set_aside(struct agents *agents, const char *path, const char *reason);
+
+/* Holds it against a user that a file of their process was set aside. */
+void agents_blame(struct agents *agents, uint32_t user);
 
 /* Frees *atlas once no sample can point into it, and clears the pointer. */
 void agents_retire(struct agents *agents, struct atlas **atlas);

@@ -8,6 +8,10 @@
 #define MAX_MAPS 1024
 #define FORGET_NS (30 * NS_PER_SEC)
 
+/* With so many, room is kept for newcomers. A forgotten map is read again when it is needed. */
+#define CROWDED_MAPS (MAX_MAPS / 2)
+#define CROWDED_FORGET_NS NS_PER_SEC
+
 static const struct profile_file generated_file = {
 	.path = "[jit]",
 	.build_id = "",
@@ -74,6 +78,7 @@ static bool on_found(void *context, void *subject, enum worker_outcome outcome, 
 	if (r == -ETIMEDOUT) {
 		image->fault = IMAGE_SET_ASIDE;
 		agents_set_aside(context, map->label, "its file system does not answer");
+		agents_blame(context, image->user);
 	}
 	image->checked_ns = map->search_ns;
 	map->is_missing = r < 0;
@@ -96,9 +101,13 @@ static int search(struct agents *agents, struct perf_map *map, const struct seek
 		.witnesses = tasks_witnesses(seeker->tasks, seeker->process->pid, seeker->tid),
 		.perf_map = { .start_boot_ns = seeker->process->start_ns },
 	};
+	if (map->search_ns == 0)
+		map->image->user = offenders_identify(&map->search.witnesses);
+	map->search_ns = MAX(clock_now(), seeker->time_ns);
 	if (image_is_loaded(agents, map->image))
 		map->search.loaded = map->image->stamp;
-	map->search_ns = MAX(clock_now(), seeker->time_ns);
+	else if (offenders_is_barred(&agents->offenders, map->image->user, clock_now()))
+		return -EPERM;
 
 	int r = agents_ask_finder(agents, &map->search, "", on_found, map);
 	map->is_searching = r == 0;
@@ -148,8 +157,11 @@ void generated_tidy(struct generated *generated, uint64_t now_ns, size_t budget_
 		struct perf_map *map = entry.object;
 		struct image *image = map->image;
 		size_t size_bytes = image->atlas ? atlas_size_bytes(image->atlas) : 0;
+		uint64_t forget_ns = generated->maps.n <= CROWDED_MAPS ? FORGET_NS
+		                     : map->is_missing                 ? 0
+		                                                       : CROWDED_FORGET_NS;
 
-		if (image->used_ns + FORGET_NS < now_ns && !map->is_searching &&
+		if (image->used_ns + forget_ns < now_ns && !map->is_searching &&
 		    !image_is_busy(image)) {
 			registry_remove(&generated->maps, entry.key);
 			perf_map_free(generated->agents, map);

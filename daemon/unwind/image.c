@@ -6,6 +6,13 @@
 
 #define MAX_STRIKES 2
 
+/* A file can be overtaken in the mailbox, but not again and again. */
+#define MAX_MISSED 4
+
+/* The resolver may have died of something else. The pause doubles each time that it did not. */
+#define PARDON_NS (300 * NS_PER_SEC)
+#define MAX_DOUBLINGS 8U
+
 struct query {
 	struct image *image;
 	size_t n_offsets;
@@ -84,17 +91,28 @@ void image_forget(struct agents *agents, struct image *image)
 		image_unload(agents, image);
 }
 
-static void set_aside(struct agents *agents, struct image *image, const char *reason)
+static void strike(struct agents *agents, struct image *image, const char *reason)
 {
+	uint64_t now_ns = clock_now();
+
+	if (image->fault == IMAGE_SET_ASIDE)
+		return;
+	image->n_strikes = now_ns < image->pardon_ns ? image->n_strikes + 1 : 1;
+	image->pardon_ns = now_ns + (PARDON_NS << MIN(image->n_pardons, MAX_DOUBLINGS));
+	if (image->n_strikes < MAX_STRIKES)
+		return;
 	image->fault = IMAGE_SET_ASIDE;
 	image_unload(agents, image);
 	agents_set_aside(agents, image->path, reason);
+	agents_blame(agents, image->user);
 }
 
-static void strike(struct agents *agents, struct image *image, const char *reason)
+void image_pardon(struct image *image, uint64_t now_ns)
 {
-	if (++image->n_strikes >= MAX_STRIKES)
-		set_aside(agents, image, reason);
+	if (image->fault != IMAGE_SET_ASIDE || now_ns < image->pardon_ns)
+		return;
+	image->fault = IMAGE_SOUND;
+	image->n_pardons++;
 }
 
 /* Always false, for the worker: a resolver that talks nonsense may have been taken over. */
@@ -140,11 +158,13 @@ static bool take_failure(struct agents *agents, struct image *image, int code, s
 		image->checked_ns = 0;
 	} else if (code == -ENOEXEC) {
 		image->fault = IMAGE_NOT_ELF;
-	} else if (code != -ENOENT && code != -ENOMSG) {
-		/* Those two only say that this resolver never got the file. */
+	} else if (code == -ENOMSG ? ++image->n_missed % MAX_MISSED == 0 : code != -ENOENT) {
 		(void)snprintf(reason, sizeof(reason), "%.*s", (int)reply.left,
 		               (const char *)reply.at);
 		strike(agents, image, reason[0] ? reason : "the resolver cannot read it");
+		/* Other files may have used up its memory or descriptors, so try an empty one. */
+		if (code == -ENOMEM || code == -ENOMSG)
+			worker_release(agents->resolver);
 	}
 	return true;
 }
@@ -206,6 +226,7 @@ static bool on_loaded(void *context, void *subject, enum worker_outcome outcome,
 	if (r < 0)
 		return take_failure(agents, image, r, reply);
 	image->resolver_life = agents->resolver_life;
+	image->n_missed = 0;
 	if (image->format == RESOLVER_PERF_MAP) {
 		image_forget(agents, image);
 		return true;

@@ -24,7 +24,11 @@ struct image {
 	uint32_t number;
 	uint32_t resolver_life; /* the agents' at its loading, or 0 */
 	uint32_t n_requests;    /* it cannot be freed before they are done */
+	uint32_t n_missed;      /* loadings in a row for which the file did not arrive */
 	uint32_t n_strikes;
+	uint32_t n_pardons;
+	uint64_t pardon_ns; /* when its strikes stop counting */
+	uint32_t user;      /* whose process was the first to run it */
 
 	struct finder_stamp stamp;
 	uint64_t valid_since_ns; /* the file is known to have had this content from then ... */
@@ -61,6 +65,9 @@ void image_load(struct agents *agents, struct image *image, const struct finder_
 void image_refresh(struct agents *agents, struct image *image, uint64_t ticket);
 
 void image_unload(struct agents *agents, struct image *image);
+
+/* Gives an image that was set aside another chance, if its time has come. */
+void image_pardon(struct image *image, uint64_t now_ns);
 
 /* Replaces the atlas with an empty one. */
 void image_forget(struct agents *agents, struct image *image);

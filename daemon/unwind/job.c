@@ -242,7 +242,8 @@ static inline void add_user_site(struct job *job, const struct site *site)
 	                     site_function(site)->key == site_function(job->sites.items)->key;
 
 	job->has_leaf_twice = false;
-	job->n_user_sites++;
+	if (job->n_user_sites++ == 0)
+		__builtin_prefetch(site->span);
 	if (site->span && !is_leaf_again)
 		push_site(job, *site);
 }
@@ -317,7 +318,11 @@ static bool follow_chain(struct pass *pass)
 		if (spot_is_awaited(&spot))
 			return false;
 		add_user_site(job, &spot.site);
-		if (!spot.rule)
+		/* Without the last frame's rule, nobody can say whether it is a root. */
+		if (job->n_user_sites == job->n_chain && spot.cause != STACK_NONE &&
+		    spot.cause == pass->seeker.impatience)
+			*state = spot.cause;
+		else if (!spot.rule)
 			*state = i == 0 || spot.cause != STACK_NO_MAPPING ? spot.cause
 			                                                  : STACK_FRAME_POINTER;
 		else if (*state == STACK_NONE && spot.rule->kind == RULE_ROOT)

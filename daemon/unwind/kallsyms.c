@@ -8,6 +8,9 @@
 
 #define ADDRESS_DIGITS 16
 
+/* The kernel gives a page of lines at a time, and a line is shorter than 1 KiB. */
+#define CHUNK_BYTES (4 * KIB)
+
 struct line {
 	uint64_t address;
 	char type;
@@ -115,7 +118,7 @@ static int take_line(struct kallsyms *kallsyms, char *text, size_t length)
 
 static int read_lines(struct kallsyms *kallsyms, int fd)
 {
-	char chunk[64 * KIB];
+	char chunk[CHUNK_BYTES];
 	size_t n_kept = 0;
 	ssize_t n;
 

@@ -15,7 +15,8 @@
 #define UNLOAD_MAPPED_NS (60 * NS_PER_SEC)
 #define FORGET_NS (1800 * NS_PER_SEC)
 #define PARDON_NS (10 * NS_PER_SEC)
-#define STALLED_SEC 300
+#define STALLED_SERVER_SEC 300
+#define STALLED_DISK_SEC 10
 
 struct shelf {
 	struct library *library;
@@ -28,6 +29,7 @@ struct shelf {
 	struct finder_request search;
 	uint64_t search_ns;
 	uint64_t search_key; /* among the failures */
+	uint32_t user;       /* whose process brought the latest content */
 };
 
 static struct shelf *shelf_new(struct library *library, struct file *file)
@@ -73,14 +75,50 @@ void library_deinit(struct library *library)
 }
 
 /* A server that does not answer stalls its whole mount; a disk has no server to blame. */
+static bool has_server(const struct file *file)
+{
+	return major(file->device) == 0 && file->device != 0;
+}
+
 static uint64_t stalled_key(const struct file *file)
 {
-	return major(file->device) == 0 && file->device != 0 ? file->device : file->key;
+	return has_server(file) ? file->device : file->key;
+}
+
+static void stall(struct shelf *shelf)
+{
+	struct library *library = shelf->library;
+	const struct file *file = shelf->file;
+	uint32_t pause_sec = has_server(file) ? STALLED_SERVER_SEC : STALLED_DISK_SEC;
+
+	(void)idmap_put(&library->stalled, stalled_key(file),
+	                (uint32_t)(clock_now() / NS_PER_SEC + pause_sec));
+	agents_set_aside(
+		library->agents, file->path,
+		has_server(file)
+			? "its file system does not answer, and is left alone for 5 minutes"
+			: "it could not be opened in time, and is left alone for 10 seconds");
+	if (has_server(file))
+		agents_blame(library->agents, shelf->user);
 }
 
 static bool is_stalled(const struct library *library, const struct file *file)
 {
 	return idmap_get(&library->stalled, stalled_key(file)) > clock_now() / NS_PER_SEC;
+}
+
+/* For the process of the search, before the children are given something that they have not seen.
+ */
+static bool admit_user(struct shelf *shelf)
+{
+	struct library *library = shelf->library;
+
+	if (library->source == LIBRARY_LIVE)
+		shelf->user = offenders_identify(&shelf->search.witnesses);
+	if (!offenders_is_barred(&library->agents->offenders, shelf->user, clock_now()))
+		return true;
+	(void)idmap_put(&library->failures, shelf->search_key, STACK_FILE_UNREADABLE);
+	return false;
 }
 
 static void take_found(struct shelf *shelf, const struct finder_found *found)
@@ -91,9 +129,12 @@ static void take_found(struct shelf *shelf, const struct finder_found *found)
 	uint64_t since_ns = *file->build_id ? 0 : found->valid_since_ns;
 
 	if (!image || !finder_stamp_equal(&image->stamp, &found->stamp)) {
+		if (image && !admit_user(shelf))
+			return;
 		image = image_new(agents, file->path, RESOLVER_ELF);
 		if (!image)
 			return;
+		image->user = shelf->user;
 		image->expected_build_id = file->build_id;
 		image->stamp = found->stamp;
 		image->valid_since_ns = since_ns;
@@ -121,11 +162,7 @@ static bool on_found(void *context, void *subject, enum worker_outcome outcome, 
 	if (r == 0) {
 		take_found(shelf, &found);
 	} else if (r == -ETIMEDOUT) {
-		(void)idmap_put(&library->stalled, stalled_key(shelf->file),
-		                (uint32_t)(clock_now() / NS_PER_SEC + STALLED_SEC));
-		agents_set_aside(
-			library->agents, shelf->file->path,
-			"its file system does not answer, and is left alone for 5 minutes");
+		stall(shelf);
 	} else if (r != -ECANCELED) {
 		(void)idmap_put(&library->failures, shelf->search_key,
 		                r == -ENOENT ? STACK_FILE_GONE : STACK_FILE_UNREADABLE);
@@ -164,7 +201,8 @@ static enum stack_state search(struct shelf *shelf, const struct seeker *seeker,
 		shelf->search.loaded = shelf->images->stamp;
 	shelf->search_key = key;
 	shelf->search_ns = MAX(clock_now(), mapping->time_ns);
-	if (agents_ask_finder(library->agents, &shelf->search, file->path, on_found, shelf) < 0)
+	if ((!shelf->images && !admit_user(shelf)) ||
+	    agents_ask_finder(library->agents, &shelf->search, file->path, on_found, shelf) < 0)
 		return STACK_FILE_UNREADABLE;
 	shelf->is_searching = true;
 	return STACK_NONE;
@@ -273,6 +311,7 @@ static void shelf_tidy(struct shelf *shelf, uint64_t now_ns, size_t budget_bytes
 		if (++n_versions == MAX_VERSIONS && !shelf_is_busy(shelf))
 			free_images(agents, TAKE_PTR(image->older));
 
+		image_pardon(image, now_ns);
 		usage->n_loaded += image_is_loaded(agents, image);
 		if (!image_is_busy(image) &&
 		    (usage->n_loaded > MAX_LOADED || image->used_ns + unload_ns < now_ns))

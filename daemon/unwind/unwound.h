@@ -36,7 +36,6 @@ struct unwound {
 struct unwind_client {
 	bool wants_stacks;
 	bool wants_order; /* or else a sample that has to wait is overtaken */
-	bool is_patient;  /* its questions may wait for unwinder_urge(), if no file is at stake */
 	uint32_t max_depth;
 	void (*deliver)(struct unwind_client *client, const struct unwound *sample);
 

@@ -108,6 +108,7 @@ def test_a_file_server_that_stops_answering(probe):
         pytest.skip("needs /dev/fuse and libfuse3-dev")
     work = probe.work
     probe.build("loader.c")
+    doomed = probe.library("doomed.so")
     (work / "mount").mkdir()
     command = (work.compile("one_file_fs.c", "-lfuse3"), probe.library("plugin.so"), work / "mount")
     server = work.spawn("unshare", "--mount", *command)
@@ -122,8 +123,12 @@ def test_a_file_server_that_stops_answering(probe):
     try:
         with probe.sampling():
             release(process)
+            # Its library can be found only while it runs, which is not as long as the finder hangs.
+            other = work.spawn(probe.program, 1000, doomed, "unlink", "first")
+            finish(other)
             probe.daemon.ctl("status", timeout=20)
-        assert probe.stacks().total() > 200
+        assert probe.stacks(process.pid).total() > 200
+        expect_stack(probe.stacks(other.pid), MAIN + ";first;enter;work")
         expect_sampling_goes_on(probe)
     finally:
         server.kill()
