@@ -63,6 +63,18 @@ void *array_grow(void *items, size_t item_size, size_t n, size_t *capacity);
 		pushed_; \
 	})
 
+/* Appends zeroes until the array, of any type, has `length` items. Returns 0 or -ENOMEM. */
+#define array_extend(array, length) \
+	({ \
+		size_t n_more_ = (length) > (array)->n ? (length) - (array)->n : 0; \
+		int extended_ = array_reserve(array, n_more_); \
+		if (extended_ == 0 && n_more_ > 0) { \
+			memset((array)->items + (array)->n, 0, n_more_ * sizeof(*(array)->items)); \
+			(array)->n += n_more_; \
+		} \
+		extended_; \
+	})
+
 #define array_sort(array, compare) \
 	((array)->n > 1 ? qsort((array)->items, (array)->n, sizeof(*(array)->items), compare) \
 	                : (void)0)

@@ -16,6 +16,7 @@ unit_tests = {
   'common/profile/copier': [],
   'common/profile/damage': [],
   'common/profile/reader': [],
+  'common/profile/sums': [],
   'common/resolver/sandboxed/binary': [],
   'common/resolver/sandboxed/name': [],
   'common/resolver/sandboxed/perf_map': [],

@@ -1,26 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-/* A list of ids, such as the rows of a table in their order, or a map from one set of ids to
- * another. */
+/* A list of ids: the rows of a table in their order, or a map from one set of ids to another. */
 
 #include "common/array.h"
 
 struct ids {
 	ARRAY_MEMBERS(uint32_t);
 };
-
-/* Appends zeroes until the array, of any type, has `length` items. Returns 0 or -ENOMEM. */
-#define array_extend(array, length) \
-	({ \
-		size_t n_more_ = (length) > (array)->n ? (length) - (array)->n : 0; \
-		int extended_ = array_reserve(array, n_more_); \
-		if (extended_ == 0 && n_more_ > 0) { \
-			memset((array)->items + (array)->n, 0, n_more_ * sizeof(*(array)->items)); \
-			(array)->n += n_more_; \
-		} \
-		extended_; \
-	})
 
 /* `compare` is given pointers to two ids, and `context`. */
 static inline void ids_sort(struct ids *ids, int (*compare)(const void *, const void *, void *),

@@ -83,8 +83,7 @@ static inline size_t query_event(const struct query *query, const struct profile
 	return query->events[sample->event];
 }
 
-static inline struct count query_count(const struct query *query,
-                                       const struct profile_sample *sample)
+static inline struct count query_count(const struct profile_sample *sample)
 {
 	return (struct count){ sample->count, sample->value, sample->squares };
 }

@@ -59,11 +59,7 @@ int sums_follow(struct sums *sums, const struct profile_segment *segment)
 		if (array_push(&sums->stand_ins, thread) < 0)
 			return -ENOMEM;
 	}
-	if (array_reserve(&sums->by_path, segment->paths.n - sums->by_path.n) < 0)
-		return -ENOMEM;
-	while (sums->by_path.n < segment->paths.n)
-		sums->by_path.items[sums->by_path.n++] = 0;
-	return 0;
+	return array_extend(&sums->by_path, segment->paths.n);
 }
 
 /* Returns NULL if memory ran out. There is room for one more row. */

@@ -11,24 +11,15 @@ void translator_forget(struct translator *translator)
 	array_deinit(&translator->merged_threads);
 }
 
-static int extend(struct translations *translations, size_t n)
-{
-	if (array_reserve(translations, n - translations->n) < 0)
-		return -ENOMEM;
-	while (translations->n < n)
-		translations->items[translations->n++] = 0;
-	return 0;
-}
-
 int translator_follow(struct translator *translator, const struct profile_segment *segment)
 {
 	translator->segment = segment;
-	if (extend(&translator->files, segment->files.n) < 0 ||
-	    extend(&translator->functions, segment->functions.n) < 0 ||
-	    extend(&translator->frames, segment->frames.n) < 0 ||
-	    extend(&translator->paths, segment->paths.n) < 0 ||
-	    extend(&translator->threads, segment->threads.n) < 0 ||
-	    extend(&translator->merged_threads, segment->threads.n) < 0)
+	if (array_extend(&translator->files, segment->files.n) < 0 ||
+	    array_extend(&translator->functions, segment->functions.n) < 0 ||
+	    array_extend(&translator->frames, segment->frames.n) < 0 ||
+	    array_extend(&translator->paths, segment->paths.n) < 0 ||
+	    array_extend(&translator->threads, segment->threads.n) < 0 ||
+	    array_extend(&translator->merged_threads, segment->threads.n) < 0)
 		return -ENOMEM;
 	return 0;
 }
