@@ -179,7 +179,7 @@ static void add_samples(struct loader *loader, const struct query *query,
 			counts_prefetch(&loader->tree->self, nodes[i + LOOKAHEAD],
 			                query_event(query, &samples[i + LOOKAHEAD]));
 		counts_add(&loader->tree->self, nodes[i], query_event(query, &samples[i]),
-		           query_count(query, &samples[i]));
+		           query_count(&samples[i]));
 	}
 }
 

@@ -189,8 +189,7 @@ static int count_batch(struct query *query, const struct profile_batch *batch)
 	for (size_t i = 0; i < batch->n_samples; i++) {
 		const struct profile_sample *sample = &batch->samples[i];
 
-		count_add(&overview->events[query_event(query, sample)].total,
-		          query_count(query, sample));
+		count_add(&overview->events[query_event(query, sample)].total, query_count(sample));
 		overview->stacks[sample->state] += sample->count;
 		overview->n_merged += sample->span_ns != 0 ? sample->count : 0;
 	}

@@ -182,7 +182,7 @@ static int count_cpus(const struct query *query, const struct profile_batch *bat
 	for (const struct profile_sample *sample = batch->samples;
 	     sample < batch->samples + batch->n_samples; sample++)
 		table_add(&summary->cpus, sample->cpu, query_event(query, sample),
-		          query_count(query, sample));
+		          query_count(sample));
 	return 0;
 }
 

@@ -110,7 +110,7 @@ static void add_sample(struct timeline *timeline, const struct query *query,
 {
 	uint64_t step_ns = timeline->step_ns;
 	struct profile_range range = profile_sample_range(sample);
-	struct count count = query_count(query, sample);
+	struct count count = query_count(sample);
 	struct timeline_cell cell = { .step = sample->time_ns / step_ns, .group = group };
 
 	for (; sample->is_wait && cell.step < (range.until_ns - 1) / step_ns; cell.step++) {
