@@ -115,6 +115,7 @@ static void add_interval(struct profile_writer *writer, json_object *row)
 		tallies[n++] = (struct profile_tally){
 			.n_idle = json_get_u64(tally, "idle"),
 			.n_lost = json_get_u64(tally, "lost"),
+			.n_thinned = json_get_u64(tally, "thinned"),
 			.enabled_ns = json_get_u64(tally, "enabled_ns"),
 			.running_ns = json_get_u64(tally, "running_ns"),
 		};
@@ -125,13 +126,19 @@ static int write_profile(json_object *root, struct error *err)
 {
 	CLEANUP(profile_writer_free) struct profile_writer *writer = NULL;
 	struct profile_event events[PROFILE_MAX_EVENTS];
+	struct profile_label labels[8];
 	const char *host = json_get_text(root, "host");
 	struct profile_header header = {
 		.session = json_get_text(root, "session"),
-		.host = { host, host, "boot", "6.1.0", "x86_64", .cpu_count = 4 },
+		.host = { host, host, "boot", "6.1.0", "x86_64", .cpu_count = 4, .labels = labels },
 		.events = events,
 	};
 
+	JSON_FOREACH(label, json_get(root, "labels"))
+		labels[header.host.n_labels++] = (struct profile_label){
+			.name = json_get_text(label, "name"),
+			.value = json_get_text(label, "value"),
+		};
 	JSON_FOREACH(event, json_get(root, "events"))
 		events[header.n_events++] = (struct profile_event){
 			.name = json_get_text(event, "name"),
