@@ -92,6 +92,34 @@ def test_a_resolver_that_always_dies_costs_names_but_no_count(new_profd, work):
     check_all_is_well(profd, work)
 
 
+def test_a_user_whose_files_keep_killing_the_resolver_gets_no_more_tries(new_profd, work):
+    need_plain_build()
+    profd = new_profd(wrapper=["env"], start=False)
+    path, preload = profd.program("profd-resolver", profd.wrapper), work / "frail.so"
+    work.compile("frail.c", "-shared", "-fPIC", output=preload.name)
+    real = path.rename(work / path.name)
+    path.write_text(f"#!/bin/sh\nLD_PRELOAD={preload} exec {real}\n")
+    path.chmod(0o755)
+    profd.start()
+
+    poisoned = work.compile("secrets.c", "-static").read_bytes() + b"poison"
+    programs = [work / f"poisoned{i}" for i in range(4)]
+    with profd.session() as name:
+        for program in programs:
+            program.write_bytes(poisoned)
+            program.chmod(0o755)
+            process = work.spawn_held(*as_user(61001), program, 30, "x")
+            release(process)
+            profd.snapshot("--session", name)
+    snapshot = check_books(profd, name)
+    check_time_is_counted(snapshot, 60, pid=process.pid)
+
+    set_aside = {each["path"] for each in profd.json("status")["set_aside"]}
+    assert set_aside >= {*map(str, programs[:3]), "every new file of user 61001"}
+    assert str(programs[3]) not in set_aside
+    check_all_is_well(profd, work)
+
+
 def test_samples_that_find_the_queue_full_keep_their_counts(profd, work):
     n_pages = 40_000
     process = work.spawn_held(work.compile("pages.c"), n_pages)

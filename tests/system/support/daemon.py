@@ -13,7 +13,7 @@ from typing import Any
 
 from support.paths import BUILD, program
 from support.processes import children, wait_until
-from support.snapshot import Json, check_sums
+from support.snapshot import Json, check_schema, check_sums
 from support.stacks import Stacks
 from support.workspace import TIMEOUT, words
 
@@ -86,9 +86,10 @@ class Profctl:
         return json.loads(self.ctl(*arguments, "--json", **options))
 
     def snapshot(self, *arguments: Any, **options: Any) -> Json:
-        """Every snapshot that a test takes must add up."""
+        """Every snapshot that a test takes must add up, and fit the schema."""
         document = json.loads(self.ctl("snapshot", *arguments, **options))
         check_sums(document)
+        check_schema(document)
         return document
 
     def folded(self, *arguments: Any, **options: Any) -> Stacks:

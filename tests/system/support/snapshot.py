@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """Looking things up in a snapshot document, and what must hold in every one."""
 
+import json
+from functools import cache
 from typing import Any
+
+import jsonschema
+
+from support.paths import SOURCE
 
 Json = dict[str, Any]
 
@@ -34,3 +40,19 @@ def check_sums(snapshot: Json) -> None:
                 assert total(snapshot[table], name, column) == expected, (table, name, column)
             for process in snapshot["processes"]:
                 assert total(process["dsos"], name, column) == total([process], name, column)
+
+
+@cache
+def _validator() -> jsonschema.Draft202012Validator:
+    schema = (SOURCE / "docs/snapshot.schema.json").read_text()
+    return jsonschema.Draft202012Validator(json.loads(schema))
+
+
+def check_schema(snapshot: Json) -> None:
+    """Validating is slow, so of a long table only both ends are."""
+    ends = {
+        name: rows[:10] + rows[-10:]
+        for name, rows in snapshot.items()
+        if isinstance(rows, list) and len(rows) > 20
+    }
+    _validator().validate(snapshot | ends)
