@@ -129,15 +129,24 @@ void chunk_decoder_deinit(struct chunk_decoder *decoder)
 	array_deinit(&decoder->plain);
 }
 
-/* Freeing gives nothing back, so the budget also bounds the time spent merging repeated fields. */
-static void *budget_allocate(void *budget, size_t size)
-{
-	size_t *left = budget, cost = size + 32;
+struct budget {
+	size_t left_bytes;
+	bool is_out_of_memory;
+};
 
-	if (cost > *left)
+/* Freeing gives nothing back, so the budget also bounds the time spent merging repeated fields. */
+static void *budget_allocate(void *context, size_t size)
+{
+	struct budget *budget = context;
+	size_t cost = size + 32;
+
+	if (cost > budget->left_bytes)
 		return NULL;
-	*left -= cost;
-	return malloc(size);
+	budget->left_bytes -= cost;
+
+	void *memory = malloc(size);
+	budget->is_out_of_memory |= !memory;
+	return memory;
 }
 
 static void budget_free(void *budget, void *memory)
@@ -145,13 +154,20 @@ static void budget_free(void *budget, void *memory)
 	free(memory);
 }
 
+static void *refuse(int code)
+{
+	errno = code;
+	return NULL;
+}
+
 void *chunk_decode_message(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
                            size_t size)
 {
-	size_t left = MAX_MESSAGE_MEMORY_BYTES;
-	ProtobufCAllocator allocator = { budget_allocate, budget_free, &left };
+	struct budget budget = { .left_bytes = MAX_MESSAGE_MEMORY_BYTES };
+	ProtobufCAllocator allocator = { budget_allocate, budget_free, &budget };
 
-	return protobuf_c_message_unpack(type, &allocator, size, bytes);
+	void *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
+	return message ?: refuse(budget.is_out_of_memory ? ENOMEM : EBADMSG);
 }
 
 void *chunk_decode_part(struct chunk_decoder *decoder, const ProtobufCMessageDescriptor *type,
@@ -160,14 +176,15 @@ void *chunk_decode_part(struct chunk_decoder *decoder, const ProtobufCMessageDes
 	/* zstd's values for "unknown" and "error" are beyond the limit too. */
 	unsigned long long plain_bytes = ZSTD_getFrameContentSize(bytes, size);
 
+	if (plain_bytes > CHUNK_MAX_PART_BYTES)
+		return refuse(EBADMSG);
 	if (!decoder->zstd)
 		decoder->zstd = ZSTD_createDCtx();
-	if (!decoder->zstd || plain_bytes > CHUNK_MAX_PART_BYTES ||
-	    array_reserve(&decoder->plain, plain_bytes + 1) < 0)
-		return NULL;
+	if (!decoder->zstd || array_reserve(&decoder->plain, plain_bytes + 1) < 0)
+		return refuse(ENOMEM);
 	if (ZSTD_decompressDCtx(decoder->zstd, decoder->plain.items, plain_bytes, bytes, size) !=
 	    plain_bytes)
-		return NULL;
+		return refuse(EBADMSG);
 	return chunk_decode_message(type, decoder->plain.items, plain_bytes);
 }
 

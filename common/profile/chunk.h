@@ -64,7 +64,10 @@ struct chunk_decoder {
 
 void chunk_decoder_deinit(struct chunk_decoder *decoder);
 
-/* These give NULL for bytes that are no such message, or that would take undue memory. */
+/*
+ * These give NULL and set errno: to EBADMSG for bytes that are no such message, or that would take
+ * undue memory, and to ENOMEM. A merge drops what is damaged, so the two must not be confused.
+ */
 void *chunk_decode_part(struct chunk_decoder *decoder, const ProtobufCMessageDescriptor *type,
                         const uint8_t *bytes, size_t size);
 void *chunk_decode_message(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,

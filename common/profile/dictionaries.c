@@ -57,9 +57,9 @@ int dictionaries_new(const Profd__Dictionaries *first, struct dictionaries **ret
 	if (!made)
 		return -ENOMEM;
 
-	made->header = header_decode(first->header.data, first->header.len);
-	if (!made->header)
-		return -EBADMSG;
+	int r = header_decode(first->header.data, first->header.len, &made->header);
+	if (r < 0)
+		return r;
 
 	struct profile_segment *segment = &made->segment;
 	segment->header = made->header->header;

@@ -65,8 +65,10 @@ int header_encode(const struct profile_header *header, int64_t wall_offset_ns,
 static const char *keep(struct header_copy *copy, ProtobufCBinaryData bytes)
 {
 	size_t size = MIN(bytes.len, PROFILE_MAX_STRING_BYTES);
+	uint32_t id = interner_add(&copy->strings, bytes.data, size);
 
-	return interner_text(&copy->strings, interner_add(&copy->strings, bytes.data, size));
+	copy->lacks_strings |= id == 0;
+	return interner_text(&copy->strings, id);
 }
 
 static struct profile_event decode_event(struct header_copy *copy, const Profd__Event *event)
@@ -83,18 +85,19 @@ static struct profile_event decode_event(struct header_copy *copy, const Profd__
 	};
 }
 
-struct header_copy *header_decode(const uint8_t *bytes, size_t size)
+int header_decode(const uint8_t *bytes, size_t size, struct header_copy **ret)
 {
 	CLEANUP(chunk_message_free) Profd__Header *message = NULL;
 
 	message = chunk_decode_message(&profd__header__descriptor, bytes, size);
-	if (!message || message->n_events > PROFILE_MAX_EVENTS ||
-	    message->n_labels > HEADER_MAX_LABELS)
-		return NULL;
+	if (!message)
+		return error_last();
+	if (message->n_events > PROFILE_MAX_EVENTS || message->n_labels > HEADER_MAX_LABELS)
+		return -EBADMSG;
 
-	struct header_copy *copy = calloc(1, sizeof(*copy));
+	CLEANUP(header_copy_free) struct header_copy *copy = calloc(1, sizeof(*copy));
 	if (!copy)
-		return NULL;
+		return -ENOMEM;
 
 	for (size_t i = 0; i < message->n_events; i++)
 		copy->events[i] = decode_event(copy, message->events[i]);
@@ -116,7 +119,10 @@ struct header_copy *header_decode(const uint8_t *bytes, size_t size)
 		.labels = copy->labels,
 		.n_labels = message->n_labels,
 	};
-	return copy;
+	if (copy->lacks_strings)
+		return -ENOMEM;
+	*ret = TAKE_PTR(copy);
+	return 0;
 }
 
 void header_copy_free(struct header_copy *copy)

@@ -20,9 +20,10 @@ struct header_copy {
 	struct profile_event events[PROFILE_MAX_EVENTS];
 	struct profile_label labels[HEADER_MAX_LABELS];
 	struct interner strings;
+	bool lacks_strings; /* memory ran out while it was being decoded */
 };
 
-/* NULL if the bytes are no header, or memory ran out. */
-struct header_copy *header_decode(const uint8_t *bytes, size_t size);
+/* Fails with -EBADMSG or -ENOMEM. */
+int header_decode(const uint8_t *bytes, size_t size, struct header_copy **ret);
 void header_copy_free(struct header_copy *copy);
 DEFINE_CLEANUP(struct header_copy *, header_copy_free);

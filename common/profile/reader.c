@@ -69,7 +69,7 @@ static int read_dictionaries(struct profile_reader *reader, const struct chunk *
 	message = chunk_decode_part(&reader->decoder, &profd__dictionaries__descriptor, chunk->body,
 	                            chunk->dictionaries_bytes);
 	if (!message)
-		return -EBADMSG;
+		return error_last();
 
 	bool is_first = begins_segment(reader, chunk);
 	if (is_first) {
@@ -100,7 +100,7 @@ static int read_chunk(struct profile_reader *reader, const struct chunk *chunk)
 	rows = chunk_decode_part(&reader->decoder, &profd__packed_rows__descriptor,
 	                         chunk->body + chunk->dictionaries_bytes, chunk->rows_bytes);
 	if (!rows)
-		return -EBADMSG;
+		return error_last();
 	return excerpt_add(&reader->excerpt, reader->dictionaries, rows, chunk->extent);
 }
 

@@ -107,8 +107,8 @@ static int set_header(struct profile_writer *writer, const struct profile_header
 	if (r < 0)
 		return r;
 
-	struct header_copy *copy = header_decode(bytes.items, bytes.n);
-	if (!copy)
+	struct header_copy *copy;
+	if (header_decode(bytes.items, bytes.n, &copy) < 0)
 		return error_no_memory(err);
 	header_copy_free(writer->header);
 	writer->header = copy;

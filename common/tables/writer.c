@@ -241,13 +241,16 @@ void tables_writer_add(struct tables_writer *writer, const struct tables_sample 
 {
 	assert(sample->event < writer->n_events);
 	struct window_log *log = prepare_log(writer, sample->time_ns);
-	if (!log) {
+	uint32_t rows[LAYOUT_N_TABLES];
+
+	if (log)
+		lookup_sample(&writer->lookup, sample, second_of_use(writer, sample->time_ns),
+		              rows);
+	/* Only without memory does the total lack its row. */
+	if (!log || rows[LAYOUT_TOTALS] == LAYOUT_OTHER_ROW) {
 		writer->n_dropped[sample->event] += sample->n_samples;
 		return;
 	}
-
-	uint32_t rows[LAYOUT_N_TABLES];
-	lookup_sample(&writer->lookup, sample, second_of_use(writer, sample->time_ns), rows);
 	for (enum layout_section_id id = 0; id < LAYOUT_N_TABLES; id++)
 		window_add(&writer->window, log,
 		           region_counts(&writer->region, id, rows[id]) + sample->event,
