@@ -122,6 +122,13 @@ void binary_describe(const struct binary *binary, struct resolver_loaded *ret)
 		ret->wants_debug = *link && !debug_sections_exist(file, "frame");
 }
 
+void binary_excuse_touch(struct binary *binary)
+{
+	elf_file_excuse_touch(binary->file);
+	elf_file_excuse_touch(binary->debug);
+	elf_file_excuse_touch(binary->alt);
+}
+
 int binary_check(struct binary *binary, struct error *err)
 {
 	if (mapped_file_take_fault() || elf_file_is_stale(binary->file) ||

@@ -45,6 +45,12 @@ DEFINE_CLEANUP(struct binary *, binary_free);
 
 void binary_describe(const struct binary *binary, struct resolver_loaded *ret);
 
+/*
+ * To be called before reading, since touch(1) does no harm. A change during the reading is never
+ * excused: the file may have held something else for a moment.
+ */
+void binary_excuse_touch(struct binary *binary);
+
 /* To be called after reading, before what was read is used. Fails with -ESTALE. */
 int binary_check(struct binary *binary, struct error *err);
 

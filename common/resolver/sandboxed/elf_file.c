@@ -158,14 +158,24 @@ bool elf_file_owns_debug(const struct elf_file *file, const struct elf_file *deb
 
 bool elf_file_is_stale(const struct elf_file *file)
 {
-	enum file_change change = file ? mapped_file_change(&file->mapped) : FILE_UNCHANGED;
+	struct timespec touched;
 
-	if (change != FILE_TOUCHED)
-		return change == FILE_RESIZED;
+	return file && !mapped_file_is_unchanged(&file->mapped, &touched);
+}
 
-	/* touch(1) does no harm. The mapping shows what the file holds now. */
+void elf_file_excuse_touch(struct elf_file *file)
+{
+	if (!file)
+		return;
+
+	struct timespec touched = file->mapped.modified;
+	if (mapped_file_is_unchanged(&file->mapped, &touched))
+		return;
+
+	/* The mapping shows what the file holds now. */
 	struct cursor note = elf_file_note(file, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
-	return !build_id_equals(&file->build_id, note.at, note.left);
+	if (build_id_equals(&file->build_id, note.at, note.left))
+		file->mapped.modified = touched;
 }
 
 static int read_segments(struct elf_file *file)

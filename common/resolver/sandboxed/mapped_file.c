@@ -95,14 +95,13 @@ int mapped_file_copy(const struct mapped_file *file, uint64_t offset, uint64_t s
 	return 0;
 }
 
-enum file_change mapped_file_change(const struct mapped_file *file)
+bool mapped_file_is_unchanged(const struct mapped_file *file, struct timespec *ret_touched)
 {
 	struct stat status = { 0 };
 
 	if (mapped_file_stat(file->fd, &status) < 0 || (size_t)status.st_size != file->size)
-		return FILE_RESIZED;
-	if (status.st_mtim.tv_sec != file->modified.tv_sec ||
-	    status.st_mtim.tv_nsec != file->modified.tv_nsec)
-		return FILE_TOUCHED;
-	return FILE_UNCHANGED;
+		return false;
+	*ret_touched = status.st_mtim;
+	return status.st_mtim.tv_sec == file->modified.tv_sec &&
+	       status.st_mtim.tv_nsec == file->modified.tv_nsec;
 }

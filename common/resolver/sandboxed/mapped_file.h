@@ -36,10 +36,5 @@ void mapped_file_deinit(struct mapped_file *file);
 int mapped_file_copy(const struct mapped_file *file, uint64_t offset, uint64_t size,
                      struct mapped_file *ret);
 
-enum file_change {
-	FILE_UNCHANGED,
-	FILE_TOUCHED, /* it has its old size, and another time */
-	FILE_RESIZED,
-};
-
-enum file_change mapped_file_change(const struct mapped_file *file);
+/* Whether the file still has its size and time. If only the time is new, it is *ret_touched. */
+bool mapped_file_is_unchanged(const struct mapped_file *file, struct timespec *ret_touched);

@@ -254,6 +254,8 @@ static int dispatch(struct server *server, struct error *err)
 		return error_set(err, -EINVAL, "the request does not fit the image's format");
 
 	int r = 0;
+	if (image->binary)
+		binary_excuse_touch(image->binary);
 	if (!image->binary || !image->binary->is_spoilt)
 		r = requests[header->type].handle(server, image, err);
 	return image->binary && binary_check(image->binary, err) < 0 ? -ESTALE : r;

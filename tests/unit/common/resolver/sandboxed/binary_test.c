@@ -81,8 +81,24 @@ static void test_a_rewrite_is_told_from_a_touch(void **state)
 	const struct timespec times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
 
 	assert_int_equal(futimens(fd, times), 0);
+	binary_excuse_touch(binary);
 	assert_int_equal(binary_check(binary, NULL), 0);
 	assert_int_equal(pwrite(fd, "another", 8, id.at - binary->file->bytes), 8);
+	binary_excuse_touch(binary);
+	assert_int_equal(binary_check(binary, NULL), -ESTALE);
+}
+
+static void test_a_rewrite_during_a_reading_counts_though_it_is_undone(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	const struct timespec times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+
+	assert_int_equal(futimens(fd, times), 0);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	binary_excuse_touch(binary);
+	assert_int_equal(pwrite(fd, "other", 5, 0), 5);
+	assert_int_equal(pwrite(fd, bytes.items, 5, 0), 5);
 	assert_int_equal(binary_check(binary, NULL), -ESTALE);
 }
 
@@ -147,6 +163,7 @@ int main(void)
 		cmocka_unit_test(test_a_function_has_its_name_and_rule),
 		cmocka_unit_test(test_a_file_that_is_cut_short_while_mapped),
 		cmocka_unit_test(test_a_rewrite_is_told_from_a_touch),
+		cmocka_unit_test(test_a_rewrite_during_a_reading_counts_though_it_is_undone),
 		cmocka_unit_test(test_damaged_files_give_sound_answers),
 	};
 
