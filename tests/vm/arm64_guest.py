@@ -19,6 +19,7 @@ WORKLOADS = {
     "split": ["split.c"],
     "split-signed": ["split.c", "-mbranch-protection=standard", "-Wl,-z,max-page-size=65536"],
     "leaf": ["leaf.c", "-mbranch-protection=pac-ret+leaf"],
+    "waits": ["waits.c"],
     "watched": ["watched.c", "-no-pie"],
 }
 

@@ -148,3 +148,22 @@ def test_a_module_that_is_loaded_later_is_named(guest):
         profctl export --format folded --comm dd >folded
     """)
     files.folded("folded").expect(";brd_submit_bio_\\[k\\]", 10)
+
+
+@pytest.mark.parametrize("target", ["--pid $$", "--cgroup /"])
+def test_waits_are_measured_on_a_cpu_that_has_come_back(guest, target):
+    files = guest.run(f"""
+        start_profd
+        profctl start --events off-cpu {target}
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        sleep 0.3
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        sleep 2
+        taskset 2 waits 200 three_callers >measured
+        profctl stop
+        profctl export --format folded --comm waits >folded
+    """)
+    measured = dict(map(str.split, files.text("measured").splitlines()))
+    for name in ("in_sleep", "in_mutex", "in_pipe"):
+        found = files.folded("folded").matching(rf";three_callers;{name};.*\[blocked\]$")
+        assert found.total() == pytest.approx(int(measured[name]), rel=0.1)
