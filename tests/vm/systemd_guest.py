@@ -57,12 +57,13 @@ def make_image(kernel: Path, package: Path, image: Path) -> Path:
 
 def boot(version: str, package: Path, scratch: Path) -> Guest:
     kernel = bookworm.kernel(version)
+    # At fixed addresses, QEMU need not translate the same code again for every process.
     command = [
         "qemu-system-x86_64", "-accel", "tcg", "-icount", "shift=2,sleep=off", "-rtc", "clock=vm",
         "-m", "1024", "-nic", "none", "-display", "none", "-vga", "none", "-monitor", "none",
         "-serial", "file:/dev/stderr", "-serial", "stdio",
         "-kernel", kernel / "vmlinuz", "-initrd", make_image(kernel, package, scratch / "image"),
         "-drive", f"file={bookworm.system() / 'disk'},format=raw,if=virtio,snapshot=on",
-        "-append", "console=ttyS0 quiet mitigations=off",
+        "-append", "console=ttyS0 quiet mitigations=off nokaslr norandmaps",
     ]  # fmt: skip
     return Guest(command, PRELUDE)
