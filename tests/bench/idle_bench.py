@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """How often profd wakes on an idle machine, and what it holds then."""
 
+import os
 import time
 
 from harness import Bench, add_up, cpu_seconds, memory_mb, running_profd
@@ -9,7 +10,8 @@ from support.processes import status_number
 
 def measure(bench: Bench) -> tuple[float, float, float]:
     def n_sleeps(pid: int) -> int:
-        return status_number(pid, "voluntary_ctxt_switches")
+        threads = os.listdir(f"/proc/{pid}/task")
+        return sum(status_number(int(tid), "voluntary_ctxt_switches") for tid in threads)
 
     with running_profd() as profd:
         time.sleep(bench.seconds(5))
