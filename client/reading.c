@@ -75,3 +75,16 @@ int reading_run(const struct reading *reading)
 		log_info("%s", err.message);
 	return reading_exit_status(reading->command, r, &err);
 }
+
+int reading_run_table(const char *command, const struct selection *selection,
+                      const struct output_settings *output, reading_answer *answer, void *context)
+{
+	return reading_run(&(struct reading){
+		.command = command,
+		.selection = selection,
+		.output_path = output->path,
+		.output_kind = output_table_kind(output),
+		.answer = answer,
+		.context = context,
+	});
+}

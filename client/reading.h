@@ -25,6 +25,17 @@ struct reading {
 /* Returns the exit status. */
 int reading_run(const struct reading *reading);
 
+/* The same for a command that prints a table, whose option groups end with these. */
+int reading_run_table(const char *command, const struct selection *selection,
+                      const struct output_settings *output, reading_answer *answer, void *context);
+
+/* clang-format off */
+#define READING_TABLE_GROUPS(output, selection) \
+	{ "Output", output_table_options, output }, \
+	{ "Output", output_pager_options, output }, \
+	{ "Selection", selection_options, selection }
+/* clang-format on */
+
 /* The pieces, for a command with several queries. */
 int reading_check(const struct selection *selection, const char *output_path, struct error *err);
 int reading_open(const struct selection *selection, struct progress *progress, struct query **ret,

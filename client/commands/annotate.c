@@ -54,9 +54,7 @@ int command_annotate(int argc, char **argv)
 	struct operands operands;
 	const struct option_group groups[] = {
 		{ "View", options, &settings.annotation },
-		{ "Output", output_table_options, &settings.output },
-		{ "Output", output_pager_options, &settings.output },
-		{ "Selection", selection_options, &selection },
+		READING_TABLE_GROUPS(&settings.output, &selection),
 		{ 0 },
 	};
 
@@ -69,12 +67,5 @@ int command_annotate(int argc, char **argv)
 	if (!*settings.annotation.function)
 		return options_refuse(argv[0], "the function's name is empty");
 
-	return reading_run(&(struct reading){
-		.command = argv[0],
-		.selection = &selection,
-		.output_path = settings.output.path,
-		.output_kind = output_table_kind(&settings.output),
-		.answer = answer,
-		.context = &settings,
-	});
+	return reading_run_table(argv[0], &selection, &settings.output, answer, &settings);
 }

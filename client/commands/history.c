@@ -293,9 +293,7 @@ int command_history(int argc, char **argv)
 	struct settings settings = { .output.limit = OUTPUT_DEFAULT_LIMIT };
 	const struct option_group groups[] = {
 		{ "View", options, &settings },
-		{ "Output", output_table_options, &settings.output },
-		{ "Output", output_pager_options, &settings.output },
-		{ "Selection", selection_options, &selection },
+		READING_TABLE_GROUPS(&settings.output, &selection),
 		{ 0 },
 	};
 
@@ -308,12 +306,5 @@ int command_history(int argc, char **argv)
 	if (settings.keys.n == 0)
 		keys_add(&settings.keys, KEY_COMM);
 
-	return reading_run(&(struct reading){
-		.command = argv[0],
-		.selection = &selection,
-		.output_path = settings.output.path,
-		.output_kind = output_table_kind(&settings.output),
-		.answer = answer,
-		.context = &settings,
-	});
+	return reading_run_table(argv[0], &selection, &settings.output, answer, &settings);
 }

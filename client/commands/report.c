@@ -82,9 +82,7 @@ int command_report(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ "View", options, &report },
 		{ "View", lines_options, &report.settings.lines },
-		{ "Output", output_table_options, &report.output },
-		{ "Output", output_pager_options, &report.output },
-		{ "Selection", selection_options, &selection },
+		READING_TABLE_GROUPS(&report.output, &selection),
 		{ 0 },
 	};
 
@@ -101,12 +99,5 @@ int command_report(int argc, char **argv)
 	if (report.calls && keys_have(&report.settings.keys, KEY_CPU))
 		return options_refuse(argv[0], "a call has no CPU: it can move while it lasts");
 
-	return reading_run(&(struct reading){
-		.command = argv[0],
-		.selection = &selection,
-		.output_path = report.output.path,
-		.output_kind = output_table_kind(&report.output),
-		.answer = answer,
-		.context = &report,
-	});
+	return reading_run_table(argv[0], &selection, &report.output, answer, &report);
 }

@@ -16,18 +16,9 @@ int portable_write(struct query *query, const struct export_settings *settings,
 
 	while ((r = query_next(query, &batch, err)) > 0) {
 		profile_copier_keep_events(copier, query->event_mask);
-		r = profile_copier_begin(copier, &batch, err);
+		r = profile_copier_add(copier, &batch, err);
 		if (r < 0)
 			break;
-
-		for (size_t i = 0; i < batch.n_samples; i++)
-			profile_copier_add_sample(copier, &batch.samples[i]);
-		for (size_t i = 0; i < batch.n_calls; i++)
-			profile_copier_add_call(copier, &batch.calls[i]);
-		for (size_t i = 0; i < batch.n_branches; i++)
-			profile_copier_add_branch(copier, &batch.branches[i]);
-		for (size_t i = 0; i < batch.n_intervals; i++)
-			profile_copier_add_interval(copier, &batch.intervals[i]);
 	}
 	if (r == 0)
 		r = profile_copier_finish(copier, err);

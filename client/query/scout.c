@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/query/scout.h"
 
-#include "client/thread.h"
+#include "common/thread.h"
 
 struct scout {
 	struct profile_reader *reader;

@@ -3,7 +3,7 @@
 
 #include "client/query/lines.h"
 #include "client/query/live.h"
-#include "client/thread.h"
+#include "common/thread.h"
 
 void scene_free(struct scene *scene)
 {

@@ -197,6 +197,24 @@ void profile_copier_add_interval(struct profile_copier *copier,
 		profile_writer_add_interval(copier->writer, &copy);
 }
 
+int profile_copier_add(struct profile_copier *copier, const struct profile_batch *batch,
+                       struct error *err)
+{
+	int r = profile_copier_begin(copier, batch, err);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < batch->n_samples; i++)
+		profile_copier_add_sample(copier, &batch->samples[i]);
+	for (size_t i = 0; i < batch->n_calls; i++)
+		profile_copier_add_call(copier, &batch->calls[i]);
+	for (size_t i = 0; i < batch->n_branches; i++)
+		profile_copier_add_branch(copier, &batch->branches[i]);
+	for (size_t i = 0; i < batch->n_intervals; i++)
+		profile_copier_add_interval(copier, &batch->intervals[i]);
+	return 0;
+}
+
 int profile_copier_finish(struct profile_copier *copier, struct error *err)
 {
 	if (!copier->writer)

@@ -28,9 +28,12 @@ DEFINE_CLEANUP(struct profile_copier *, profile_copier_free);
  */
 void profile_copier_keep_events(struct profile_copier *copier, uint32_t mask);
 
-/* Makes it merge samples and intervals into steps of this length. Call it before the first batch.
- */
+/* Makes it merge samples and intervals into steps of this length. Call it before any batch. */
 void profile_copier_merge(struct profile_copier *copier, uint64_t step_ns);
+
+/* Copies all the rows of a batch. The functions below are its parts, for choosing among them. */
+int profile_copier_add(struct profile_copier *copier, const struct profile_batch *batch,
+                       struct error *err);
 
 /* Must see every batch of a reader, before its rows. It copies no row itself. */
 int profile_copier_begin(struct profile_copier *copier, const struct profile_batch *batch,

@@ -61,7 +61,7 @@ struct segment {
 };
 
 struct profile_writer {
-	int zstd_level;
+	enum profile_effort effort;
 	bool may_round;
 	bool is_slow; /* every event of the header */
 	struct header_copy *header;
@@ -152,7 +152,7 @@ int profile_writer_new(const struct profile_header *header, int64_t wall_offset_
 	if (!writer)
 		return error_no_memory(err);
 
-	writer->zstd_level = effort == PROFILE_FAST ? 1 : 12;
+	writer->effort = effort;
 	int r = set_header(writer, header, wall_offset_ns, err);
 	if (r == 0)
 		r = profile_writer_restart(writer, NULL, wall_offset_ns, err);
@@ -198,8 +198,8 @@ static int encode_chunk(struct profile_writer *writer)
 	struct chunk chunk = { .segment_id = segment->id, .sequence = segment->n_chunks };
 	if (!profile_range_is_empty(segment->new_extent))
 		chunk.extent = segment->new_extent;
-	return chunk_encode(&chunk, &dictionaries->base, &rows->base, writer->zstd_level,
-	                    &writer->output);
+	return chunk_encode(&chunk, &dictionaries->base, &rows->base,
+	                    writer->effort == PROFILE_FAST ? 1 : 12, &writer->output);
 }
 
 static void seal_chunk(struct profile_writer *writer)
@@ -240,6 +240,17 @@ static void add_entry(struct profile_writer *writer, enum table table, uint32_t 
 	add_row(writer, table, cells, n);
 }
 
+/* The daemon would rather lose a name than its samples, but a copy can simply fail. */
+static uint32_t keep(struct profile_writer *writer, struct interner *interner, const void *bytes,
+                     size_t size)
+{
+	uint32_t id = interner_add(interner, bytes, size);
+
+	if (id == 0 && writer->effort == PROFILE_SMALL)
+		writer->segment.failure = -ENOMEM;
+	return id;
+}
+
 static uint32_t intern_string(struct profile_writer *writer, const char *text)
 {
 	struct segment *segment = &writer->segment;
@@ -252,7 +263,7 @@ static uint32_t intern_string(struct profile_writer *writer, const char *text)
 	    segment->strings.size_bytes + size >= SEGMENT_MAX_STRING_BYTES)
 		return interner_find(&segment->strings, text, size);
 
-	uint32_t id = interner_add(&segment->strings, text, size);
+	uint32_t id = keep(writer, &segment->strings, text, size);
 	if (id <= n_known || segment->failure < 0)
 		return id;
 
@@ -274,7 +285,7 @@ static uint32_t intern(struct profile_writer *writer, enum table table, const ui
 	if (n_known + 1 >= (table == PROCESSES ? SEGMENT_MAX_PROCESSES : SEGMENT_MAX_IDS))
 		return interner_find(entries, cells, n * sizeof(*cells));
 
-	uint32_t id = interner_add(entries, cells, n * sizeof(*cells));
+	uint32_t id = keep(writer, entries, cells, n * sizeof(*cells));
 	if (id > n_known)
 		add_entry(writer, table, id, cells, n);
 	return id;

@@ -2,11 +2,11 @@
 #include "daemon/session/store_disk.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "common/profile/layout.h"
+#include "common/thread.h"
 #include "daemon/session/store.h"
 
 /* A disk that is this far behind gains nothing from further requests. */
@@ -29,8 +29,6 @@ static void *sync_queued(void *context)
 
 int store_disk_init(struct store_disk *disk, const char *path, gid_t group, struct error *err)
 {
-	sigset_t all, before;
-
 	*disk = (struct store_disk){
 		.path = strdup(path),
 		.group = group,
@@ -43,10 +41,7 @@ int store_disk_init(struct store_disk *disk, const char *path, gid_t group, stru
 	if (pipe2(disk->queue, O_CLOEXEC) < 0)
 		return error_system(err, error_last(), "cannot make a pipe");
 
-	(void)sigfillset(&all);
-	(void)pthread_sigmask(SIG_SETMASK, &all, &before);
-	int r = -pthread_create(&disk->thread, NULL, sync_queued, disk);
-	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+	int r = thread_start(sync_queued, disk, &disk->thread);
 	disk->has_thread = r == 0;
 	return r < 0 ? error_system(err, r, "cannot start a thread") : 0;
 }

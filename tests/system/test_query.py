@@ -85,14 +85,14 @@ def test_csv_has_the_labels_that_a_rows_hosts_share(profctl):
 
 def test_segments_that_are_read_ahead_give_what_one_pass_gives(profctl):
     end = 1_728_000_000
-    subprocess.run([program("busy_host_tool"), profctl.state_dir, "4", "40m", str(end)], check=True)
+    subprocess.run([program("busy_host_tool"), profctl.state_dir, "4", "12m", str(end)], check=True)
     segments = sorted(profctl.state_dir.glob("sessions/default/*.profd"))
     assert segments[3].stat().st_size > 2**18
     with segments[3].open("r+b") as file:
         file.seek(2**17)
         file.write(b"damage")
 
-    options = ("--since", f"@{end - 2300.5}", "--until", f"@{end - 100.5}", "--unit", "service9")
+    options = ("--since", f"@{end - 700.5}", "--until", f"@{end - 10.5}", "--unit", "service9")
     ahead = profctl.run("report", *options)
     assert f"{segments[3]} is damaged" in ahead.stderr
     # To judge CPUs, the query takes each sample by itself.

@@ -6,18 +6,6 @@
 #include "common/profile/copier.h"
 #include "common/profile/layout.h"
 
-static void copy_rows(struct profile_copier *copier, const struct profile_batch *batch)
-{
-	for (size_t i = 0; i < batch->n_samples; i++)
-		profile_copier_add_sample(copier, &batch->samples[i]);
-	for (size_t i = 0; i < batch->n_calls; i++)
-		profile_copier_add_call(copier, &batch->calls[i]);
-	for (size_t i = 0; i < batch->n_branches; i++)
-		profile_copier_add_branch(copier, &batch->branches[i]);
-	for (size_t i = 0; i < batch->n_intervals; i++)
-		profile_copier_add_interval(copier, &batch->intervals[i]);
-}
-
 static int copy_segment(int folder_fd, const char *name, struct profile_copier *copier,
                         struct warnings *warnings, struct error *err)
 {
@@ -30,11 +18,8 @@ static int copy_segment(int folder_fd, const char *name, struct profile_copier *
 
 	const struct profile_source source = { .fd = fd, .name = name, .is_stored = true };
 	int r = profile_reader_new(&source, PROFILE_ALL_TIME, warnings, &reader, err);
-	while (r == 0 && (r = profile_reader_next(reader, &batch, err)) > 0) {
-		r = profile_copier_begin(copier, &batch, err);
-		if (r == 0)
-			copy_rows(copier, &batch);
-	}
+	while (r == 0 && (r = profile_reader_next(reader, &batch, err)) > 0)
+		r = profile_copier_add(copier, &batch, err);
 	return r;
 }
 
