@@ -55,7 +55,9 @@ _profctl_events() {
 		previous=$word
 	done
 	_profctl_ask "$program" snapshot --limit 1 "${data[@]}" |
-		sed -n '/^  "events"/,/^  \]/s/^ *"name": *"\([[:alnum:]_.:#-]*\)",$/\1/p'
+		sed -n '/^  "events"/,/^  \]/s/^ *"name": *"\([[:alnum:]_.:#-]*\)",$/\1/p' |
+		awk '1; /^off-cpu$/ { waits = 1 } /^(cpu|task)-clock/ { runs = 1 }
+			END { if (waits && runs) print "wall-clock" }'
 }
 
 # _profctl_values OPTION VALUE_NAME PROGRAM COMMAND WORD...

@@ -7,7 +7,7 @@ workload's own time is compared, so the profilers' starts, ends and reports do n
 
 import subprocess
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness import Bench, workspace
 from support.daemon import Profctl
@@ -16,25 +16,31 @@ from support.workspace import Workspace, words
 PERF_MAX_BYTES = 2 << 30
 N_ROUNDS = 50_000
 
-# Runs a command, and writes down how long it took.
-TIMED = ("bash", "-ec", 'TIMEFORMAT=%3R; { time "$@" >/dev/null; } 2>seconds', "timed")
+# Runs a command, and writes down how long it took: by the clock, in user code and in the kernel.
+TIMED = ("bash", "-ec", 'TIMEFORMAT="%3R %3U %3S"; { time "$@" >/dev/null; } 2>seconds', "timed")
 
 
-def seconds_taken(work: Workspace) -> float:
-    return float((work / "seconds").read_text().split()[-1])
+class Taken(NamedTuple):
+    elapsed: float
+    cpu: float
 
 
-def alone(work: Workspace, command: Sequence[Any]) -> float:
+def taken(work: Workspace) -> Taken:
+    elapsed, user, system = map(float, (work / "seconds").read_text().split()[-3:])
+    return Taken(elapsed, user + system)
+
+
+def alone(work: Workspace, command: Sequence[Any]) -> Taken:
     work.run(*TIMED, *command)
-    return seconds_taken(work)
+    return taken(work)
 
 
-def with_profd(work: Workspace, command: Sequence[Any]) -> float:
+def with_profd(work: Workspace, command: Sequence[Any]) -> Taken:
     Profctl(work.path).record(*TIMED, *command, options=("--events", "off-cpu"))
-    return seconds_taken(work)
+    return taken(work)
 
 
-def with_perf(work: Workspace, command: Sequence[Any]) -> float:
+def with_perf(work: Workspace, command: Sequence[Any]) -> Taken:
     sampling = ("--event=context-switches", "--count=1", "--call-graph=dwarf")
     output = ("--quiet", "--no-buildid", "--output=perf.data", f"--max-size={PERF_MAX_BYTES}B")
     try:
@@ -44,17 +50,21 @@ def with_perf(work: Workspace, command: Sequence[Any]) -> float:
             raise SystemExit("perf has filled its file, and ended the workload early")
     finally:
         (work / "perf.data").unlink(missing_ok=True)
-    return seconds_taken(work)
+    return taken(work)
 
 
-def measure(work: Workspace, command: Sequence[Any]) -> tuple[float, float, float]:
-    """The slowdown with profd and with perf, and the share of waits that profd lost."""
+def measure(work: Workspace, command: Sequence[Any]) -> dict[tuple[str, str], float]:
+    """Percentages, by their label and unit."""
     before = alone(work, command)
-    ours, perfs = with_profd(work, command), with_perf(work, command)
-    usual = (before + alone(work, command)) / 2
+    profiled = {"profd": with_profd(work, command), "perf": with_perf(work, command)}
+    after = alone(work, command)
+    figures = {}
+    for i, unit in enumerate(("% slower", "% more CPU time")):
+        for name, times in profiled.items():
+            figures[name, unit] = 100 * (2 * times[i] / (before[i] + after[i]) - 1)
     (event,) = Profctl(work.path).snapshot("--input", "recording.profd")["events"]
-    lost = event["lost"] / (event["lost"] + event["samples"])
-    return 100 * (ours / usual - 1), 100 * (perfs / usual - 1), 100 * lost
+    figures["profd", "% of waits lost"] = 100 * event["lost"] / (event["lost"] + event["samples"])
+    return figures
 
 
 def run(bench: Bench) -> None:
@@ -64,7 +74,7 @@ def run(bench: Bench) -> None:
             "redis": (bench.workload("redis"),),
         }
         for name, command in commands.items():
-            ours, perfs, lost = zip(*bench.repeat(measure, work, command), strict=True)
-            bench.report(f"{name}, profd", ours, "% slower", "less than perf")
-            bench.report(f"{name}, perf", perfs, "% slower")
-            bench.report(f"{name}, waits lost by profd", lost, "%")
+            runs = bench.repeat(measure, work, command)
+            for who, unit in runs[0]:
+                target = "less than perf" if (who, unit) == ("profd", "% slower") else ""
+                bench.report(f"{name}, {who}", [each[who, unit] for each in runs], unit, target)
