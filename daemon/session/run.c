@@ -66,7 +66,11 @@ static int open_off_cpu(struct run *run, const struct run_options *options,
 		.max_depth = run->settings.max_depth,
 	};
 
-	return off_cpu_new(&off_cpu, warnings, &run->off_cpu, err);
+	int r = off_cpu_new(&off_cpu, warnings, &run->off_cpu, err);
+	/* Opening it takes a while, and the session should not begin with full rings. */
+	if (run->off_cpu)
+		sampler_drain(run->pipeline->sampler);
+	return r;
 }
 
 int run_new(struct pipeline *pipeline, const struct run_options *options, struct warnings *warnings,
@@ -126,6 +130,8 @@ int run_begin(struct run *run, const struct run_options *options, uint64_t since
 		.pace = SINK_LIVE,
 	};
 
+	/* What was lost before now is not the session's. */
+	counters_tally(run->counters, run->recorder.fresh);
 	int r = recorder_open(&run->recorder, &recorder, err);
 	if (r < 0)
 		return r;

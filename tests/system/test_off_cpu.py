@@ -95,7 +95,8 @@ def test_running_and_waiting_make_a_lifetime(profctl, program):
     assert "wall-clock" in profctl.ctl("report", "-i", "out", "--by", "thread")
 
 
-def test_ping_pong_is_thinned_and_adds_up(profd, work, program):
+def test_ping_pong_is_thinned_and_adds_up(new_profd, work, program):
+    profd = new_profd(env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
     game = work.spawn_held(program, 120_000, "held_ping_pong")
     with profd.session(*OFF_CPU, "--pid", game.pid) as name:
         before_kib = status_number(profd.pid, "RssAnon")
