@@ -29,20 +29,18 @@ static void on_exec(void *context, const struct record *record)
 {
 	const struct record_sample *sample = &record->sample;
 	struct execs *execs = context;
-	struct task task;
 
 	if (!sample->registers || !sample->stack || sample->stack_bytes > STACK_BYTES)
 		return;
-	/* Whatever the target: an exec may be what makes the process a part of it. */
-	tasks_identify(execs->pipeline->tasks, record, &task);
 
+	/* Whatever the target: an exec may be what makes the process a part of it. */
 	struct kept_call *kept = &execs->kept[execs->n_seen++ % N_KEPT];
 	size_t n_registers = (size_t)__builtin_popcountll(sample->registers_mask);
 	space_unref(kept->call.space);
 	kept->pid = record->pid;
 	kept->time_ns = record->time_ns;
 	kept->call = (struct exec_call){
-		.space = space_ref(task.space),
+		.space = space_ref(tasks_space(execs->pipeline->tasks, record->pid)),
 		.sample = {
 			.registers_abi = sample->registers_abi,
 			.registers_mask = sample->registers_mask,

@@ -328,7 +328,7 @@ uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
 	return process ? process->marks : 0;
 }
 
-const struct space *tasks_space(const struct tasks *tasks, uint32_t pid)
+struct space *tasks_space(const struct tasks *tasks, uint32_t pid)
 {
 	const struct process *process = known_process(tasks, pid);
 

@@ -62,7 +62,7 @@ void tasks_stand_in(struct tasks *tasks, enum stand_in who, struct task *ret);
 uint32_t tasks_marks(struct tasks *tasks, uint32_t pid);
 
 /* A process's mappings, or NULL. Borrowed until the next record. */
-const struct space *tasks_space(const struct tasks *tasks, uint32_t pid);
+struct space *tasks_space(const struct tasks *tasks, uint32_t pid);
 
 bool tasks_is_or_is_child(struct tasks *tasks, uint32_t pid, uint32_t parent_pid);
 
