@@ -120,7 +120,7 @@ def test_a_rare_long_wait_keeps_its_time_and_its_caller(profctl, program):
     assert stacks.total() == approx(expected["rare_caller"], rel=0.05)
 
 
-@pytest.mark.parametrize("rate", ["", "@13"])
+@pytest.mark.parametrize("rate", ["@f100", "@13"])
 def test_thinning_does_not_keep_step_with_a_cycle(profctl, program, rate):
     expected = record(profctl, program, 1000, "turns", ("--events", f"off-cpu{rate}"))
     stacks, event = profctl.folded("-i", "out"), event_of(profctl, "-i", "out")

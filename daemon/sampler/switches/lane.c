@@ -142,12 +142,9 @@ static void on_switch_record(void *context, struct record *record)
 /* A stack that found no room is as one that was not taken. */
 static void on_stack_record(void *context, struct record *record)
 {
-	struct lane *lane = context;
+	const struct lane *lane = context;
 
-	if (record->type != RECORD_SAMPLE)
-		return;
-	lane->thinning.n_stacks++;
-	if (record->time_ns >= lane->group->blind_until_ns)
+	if (record->type == RECORD_SAMPLE && record->time_ns >= lane->group->blind_until_ns)
 		lane->group->deliver(lane->group->context, record);
 }
 

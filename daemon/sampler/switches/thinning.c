@@ -20,7 +20,8 @@ uint64_t thinning_period(unsigned rung)
 bool thinning_is_due(const struct thinning *thinning, uint64_t now_ns, uint64_t budget_hz)
 {
 	return now_ns >= thinning->since_ns + NS_PER_SEC / INTERVALS_PER_SEC ||
-	       thinning->n_stacks * INTERVALS_PER_SEC > budget_hz;
+	       thinning->n_switches * INTERVALS_PER_SEC >
+	               budget_hz * thinning_period(thinning->rung);
 }
 
 void thinning_choose(struct thinning *thinning, uint64_t now_ns, uint64_t budget_hz, uint32_t luck)

@@ -16,9 +16,8 @@
 /* A zeroed one is on the lowest rung, and takes every stack. */
 struct thinning {
 	unsigned rung;
-	uint64_t since_ns; /* of these counts */
+	uint64_t since_ns; /* of the count */
 	uint64_t n_switches;
-	uint64_t n_stacks;
 };
 
 uint64_t thinning_period(unsigned rung);

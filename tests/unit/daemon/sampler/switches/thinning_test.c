@@ -37,11 +37,11 @@ static void test_above_it_two_periods_take_turns(void **state)
 
 static void test_a_burst_is_judged_early(void **state)
 {
-	struct thinning thinning = { .since_ns = NS_PER_SEC, .n_stacks = BUDGET_HZ / 10 };
+	struct thinning thinning = { .since_ns = NS_PER_SEC, .n_switches = BUDGET_HZ / 10 };
 
 	assert_false(thinning_is_due(&thinning, NS_PER_SEC + 99 * NS_PER_MS, BUDGET_HZ));
 	assert_true(thinning_is_due(&thinning, NS_PER_SEC + 100 * NS_PER_MS, BUDGET_HZ));
-	thinning.n_switches = ++thinning.n_stacks;
+	thinning.n_switches++;
 	assert_true(thinning_is_due(&thinning, NS_PER_SEC, BUDGET_HZ));
 	thinning_choose(&thinning, NS_PER_SEC, BUDGET_HZ, 1);
 	assert_int_equal(thinning.rung, THINNING_N_RUNGS - 1);
