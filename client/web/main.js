@@ -108,7 +108,8 @@ class Page {
     const { profile, state } = this;
     const events = profile.events();
     const event = events.find(({ name }) => name === state.event) || events[0] || NO_EVENT;
-    const filters = [profile, event, state.since, state.until, state.unit, state.process, state.pid];
+    const filters =
+      [profile, event, state.since, state.until, state.unit, state.process, state.pid];
     const isInverted = state.view === "inverted";
 
     setTheme(this.theme());

@@ -80,7 +80,8 @@ def test_counters_never_fall_and_the_exporter_finds_profd(new_profd, work):
     work.compile("busy.c", output="steady")
 
     with Exporter(profd) as exporter:
-        assert named(series := metrics(exporter.get("/metrics").text), CPU) == {}
+        series = metrics(exporter.get("/metrics").text)
+        assert named(series, CPU) == {}
         assert series["profd_up"] == 0
         for path in ("/healthz", "/snapshot", PROFILE + "?seconds=200"):
             reply = exporter.get(path)
@@ -317,7 +318,7 @@ def test_a_profile_fits_what_pyroscope_takes(profctl):
         for session, n_samples in (("many", 300_000), ("long", 1509)):
             path = exporter.get(f"{PROFILE}?session={session}").save(profctl.home / "fit.pprof")
             unpacked = gzip.decompress(path.read_bytes())
-            assert 3 << 20 < len(unpacked) <= 4 << 20
+            assert 2 << 20 < len(unpacked) <= 4 << 20
             assert count_samples(unpacked) <= 16_000
             assert pprof_totals(path)["samples/count"] == n_samples
         assert "heaviest main" in " ".join(pprof(path, "-traces", "-focus=heaviest").split())

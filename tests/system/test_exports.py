@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from support.needs import need_mount_namespace, need_root
-from support.paths import program
 from support.processes import wait_until
 from support.profiles import CLOCK, PERIOD, Profile, counter, shop
 from support.readers import metrics, pprof, pprof_totals, spreadsheet, sql
