@@ -7,6 +7,9 @@ import { findEvent, parseData } from "./profile.js";
 import { rangeFields } from "./state.js";
 import { Timeline } from "./timeline.js";
 
+/** A week of a large host takes a minute to read, so this much is shown first. */
+const RECENT_HISTORY = "2h";
+
 /** @param {string} path @param {string} since @param {string} until as profctl takes them */
 function urlOf(path, since, until) {
   // A fetch may not name a user or password, as the page's own URL can.
@@ -65,19 +68,23 @@ export class Server {
     }
     byId("refresh").onclick = () => {
       this.asked = null;
-      this.loadHistory();
+      this.loadHistory("");
       render(null);
     };
     byId("narrow").onclick = () => change(loadFields(...spell(this.selection.range)));
     byId("history").hidden = false;
     document.body.classList.add("served");
-    this.loadHistory();
+    this.loadHistory(RECENT_HISTORY);
   }
 
-  loadHistory() {
-    this.load("page/history", "", "", ({ sides: [side] }) => {
+  /** @param {string} since if it is given, all of the history follows */
+  loadHistory(since) {
+    this.load("page/history", since, "", ({ sides: [side] }) => {
       this.history = side;
       this.render(null);
+      if (since) {
+        this.loadHistory("");
+      }
     });
   }
 
