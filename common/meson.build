@@ -17,6 +17,7 @@ common_sources = files(
   'proc.c',
   'program.c',
   'registry.c',
+  'slots.c',
   'text.c',
   'varlink.c',
   'warnings.c',

@@ -168,30 +168,6 @@ struct pass {
 	struct window windows[2]; /* the latest first: stacks go back and forth between two files */
 };
 
-/*
- * Each step of a walk waits for the rule of the one before. Fetching those of all the words that
- * look like return addresses lets the waits overlap. Small atlases stay in the cache anyway.
- */
-static void prefetch_callers(const struct walk *walk, const struct window *window)
-{
-	enum {
-		N_WORDS = 128,
-		MIN_SPANS = 2048
-	};
-	uint64_t within = walk->registers[walk->arch->stack_pointer] - walk->stack.base;
-	uint64_t words[N_WORDS], size_bytes = window->range.end - window->range.start;
-	size_t n_found = 0;
-
-	if (window->atlas->n_spans < MIN_SPANS || within >= walk->stack.size_bytes)
-		return;
-	for (size_t i = 0, n = MIN((walk->stack.size_bytes - within) / 8, N_WORDS); i < n; i++) {
-		memcpy(&words[n_found], walk->stack.bytes + within + 8 * i, 8);
-		n_found += words[n_found] - window->range.start < size_bytes;
-	}
-	for (size_t i = 0; i < n_found; i++)
-		span_index_prefetch(&window->atlas->index, words[i] - 1 + window->to_offset);
-}
-
 static struct spot look_up_mapping(struct pass *pass, uint64_t address)
 {
 	struct sources *sources = pass->sources;
@@ -210,8 +186,6 @@ static struct spot look_up_mapping(struct pass *pass, uint64_t address)
 		pass->windows[1] = pass->windows[0];
 		pass->windows[0] =
 			(struct window){ range, mapping->offset - mapping->start, spot.atlas };
-		if (pass->job->phase == JOB_WALK && spot.site.span)
-			prefetch_callers(&pass->job->walk, &pass->windows[0]);
 	}
 	if (spot.cause != STACK_NO_RULE || !spot.site.span)
 		return spot;

@@ -55,15 +55,6 @@ static inline const struct span_slot *span_index_find(const struct span_index *i
 	}
 }
 
-/* The index has slots. */
-static inline void span_index_prefetch(const struct span_index *index, uint64_t offset)
-{
-	const struct span_slot *slot = &index->slots[span_index_home(index, offset)];
-
-	__builtin_prefetch(slot);
-	__builtin_prefetch(slot + 2);
-}
-
 static inline size_t span_index_size_bytes(const struct span_index *index)
 {
 	return index->slots ? (index->mask + 1) * sizeof(*index->slots) : 0;

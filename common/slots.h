@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Memory for the slots of a hash table. */
+
+#include <stddef.h>
+
+/* Zeroed, or NULL. It is given back with free(). */
+void *slots_allocate(size_t size_bytes);
