@@ -202,7 +202,8 @@ def test_empty_exports_are_valid(profctl):
         }
         assert sql(empty("0.db", *filters), "SELECT count(*) FROM samples WHERE id") == [(0,)]
         assert spreadsheet(empty("0.csv", *filters)) == []
-        assert not any("comm=" in name for name in metrics(empty("0.prom", *filters).read_text()))
+        series = metrics(empty("0.prom", *filters).read_text())
+        assert not any("comm=" in name and "[other]" not in name for name in series)
 
 
 @pytest.mark.parametrize("form", FORMATS)

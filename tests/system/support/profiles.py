@@ -44,7 +44,9 @@ def _frame(frame: str | Json) -> Json:
 class Profile:
     """A stack is a text, root first, with spaces between frames; or a list of frames."""
 
-    def __init__(self, events: Sequence[Json] = (CLOCK,), host: str = "alpha", **labels: str) -> None:
+    def __init__(
+        self, events: Sequence[Json] = (CLOCK,), host: str = "alpha", **labels: str
+    ) -> None:
         self.header = {"session": "made", "host": host, "events": list(events)}
         self.header["labels"] = [{"name": name, "value": value} for name, value in labels.items()]
         self.rows: dict[str, list[Json]] = {
