@@ -102,15 +102,16 @@ static void add_first_second(struct profile_writer *writer)
 static void add_third_second(struct profile_writer *writer)
 {
 	uint32_t worker = thread(writer, &web, 813, "worker"), parse = under_main(writer, "parse");
-	struct profile_sample sample = { .time_ns = 2500 * MS, .state = STACK_FILE_GONE };
+	const struct profile_tally tallies[ARRAY_SIZE(events)] = { [3] = { .n_thinned = 4 } };
+	const struct profile_sample sample = { .time_ns = 2100 * MS,
+		                               .count = 1,
+		                               .value = 400 * MS,
+		                               .thread = worker,
+		                               .event = 3,
+		                               .path = parse,
+		                               .state = STACK_COMPLETE,
+		                               .is_wait = true };
 
-	sample.thread = thread(writer, &script, 900, "script");
-	sample.path = profile_writer_path(writer, 0, frame(writer, &gone, "caf\xe9+0x40"));
-	sample.path = profile_writer_path(writer, sample.path, frame(writer, &generated, "loop"));
-	add_clock(writer, sample, 2);
-
-	sample = (struct profile_sample){ 2100 * MS, 0, 1,     400 * MS,       worker,
-		                          0,         3, parse, STACK_COMPLETE, true };
 	profile_writer_add_sample(writer, &sample);
 	profile_writer_add_call(writer, &(struct profile_call){ 2200 * MS, 7 * MS, worker, 0, parse,
 	                                                        CALL_RETURN_NOT_SEEN, 1 });
@@ -118,17 +119,32 @@ static void add_third_second(struct profile_writer *writer)
 	                                                            frame(writer, &server, "main"),
 	                                                            frame(writer, &server, "parse"),
 	                                                            3, BRANCH_MISPREDICTED });
-	profile_writer_add_interval(
-		writer, &(struct profile_interval){ .start_ns = 2000 * MS, .end_ns = 3000 * MS });
+	profile_writer_add_interval(writer, &(struct profile_interval){ .start_ns = 2000 * MS,
+	                                                                .end_ns = 3000 * MS,
+	                                                                .tallies = tallies });
+}
+
+/* In a segment that has only the clock, and so is timed in microseconds. */
+static void add_script(struct profile_writer *writer)
+{
+	struct profile_sample sample = { .time_ns = 2500 * MS, .state = STACK_FILE_GONE };
+
+	sample.thread = thread(writer, &script, 900, "script");
+	sample.path = profile_writer_path(writer, 0, frame(writer, &gone, "caf\xe9+0x40"));
+	sample.path = profile_writer_path(writer, sample.path, frame(writer, &generated, "loop"));
+	add_clock(writer, sample, 2);
 }
 
 static void add_merged_minute(struct profile_writer *writer)
 {
 	const struct profile_tally tallies[ARRAY_SIZE(events)] = { { .n_idle = 11000 } };
 	uint64_t time_ns = TEN_O_CLOCK_NS - 60 * NS_PER_SEC, span_ns = 60 * NS_PER_SEC;
-	struct profile_sample row = {
-		time_ns, span_ns, 1000, 10000 * MS, .cpu = PROFILE_NO_CPU, .state = STACK_COMPLETE
-	};
+	struct profile_sample row = { .time_ns = time_ns,
+		                      .span_ns = span_ns,
+		                      .count = 1000,
+		                      .value = 10000 * MS,
+		                      .cpu = PROFILE_NO_CPU,
+		                      .state = STACK_COMPLETE };
 
 	row.thread = thread(writer, &web, 0, "");
 	row.path = under_main(writer, "hash");
@@ -151,6 +167,13 @@ int main(void)
 	add_first_second(writer);
 	r |= profile_writer_flush(writer, NULL);
 	add_third_second(writer);
+	r |= profile_writer_flush(writer, NULL);
+
+	struct profile_header only_clock = header;
+	only_clock.n_events = 1;
+	r |= profile_writer_restart(writer, &only_clock, TEN_O_CLOCK_NS, NULL);
+	profile_writer_round_times(writer);
+	add_script(writer);
 	r |= profile_writer_flush(writer, NULL);
 
 	const struct buffer *output = profile_writer_output(writer);

@@ -47,10 +47,10 @@ def test_version_1_reads_as_it_always_has(profctl):
 
 
 def test_the_manual_is_enough_to_read_version_1():
-    merged, plain = read(GOLDEN)
+    merged, plain, slow = read(GOLDEN)
     assert plain.host == b"web-3"
     assert plain.events == [b"cpu-clock", b"cache-misses", b"instructions:pp", b"off-cpu"]
-    assert samples_by_stack([merged, plain]) == {
+    assert samples_by_stack([merged, plain, slow]) == {
         b"main;hash": 1000,
         b"main;parse": 5,
         b"main;send;tcp_sendmsg": 3,
@@ -65,6 +65,8 @@ def test_the_manual_is_enough_to_read_version_1():
     first, third = plain.rows["intervals"]
     assert_contains(first["tallies"], [{"idle": 190, "lost": 2}, {"event": 2, "throttled": 1}])
     assert third["start_ns"] == TEN_O_CLOCK_NS + 2000 * MS
+    assert_contains(third["tallies"], [{"event": 3, "thinned": 4}])
+    assert slow.rows["samples"][1]["time_ns"] == TEN_O_CLOCK_NS + 2510 * MS
     assert_contains(plain.rows["samples"][-1], {"is_wait": 1, "value": 400 * MS})
     assert_contains(plain.rows["calls"], [{"duration_ns": 7 * MS, "flags": 2, "depth": 1}])
     assert plain.function(plain.rows["branches"][0]["to_frame"]) == b"parse"
@@ -74,7 +76,7 @@ def test_an_export_keeps_every_row(profctl):
     copy = profctl.home / "copy.profd"
     profctl.run("export", "--format", "profd", "--input", GOLDEN, "-o", copy)
     assert profctl.snapshot("--input", copy) == profctl.snapshot("--input", GOLDEN)
-    (segment,) = read(copy)
+    segment, _ = read(copy)
     assert len(segment.rows["calls"]) == len(segment.rows["branches"]) == 1
 
 
