@@ -3,10 +3,12 @@
 
 import gzip
 import re
+import shlex
 
 import pytest
 from arm64 import run
 from support.needs import need_program
+from support.paths import SOURCE
 from support.probe import MAIN
 from support.snapshot import only, rows_with
 
@@ -228,48 +230,93 @@ def test_the_watchdog_restarts_a_stopped_profd(service):
     assert int(files["restarts"]) == 1
 
 
-def test_each_capability_is_needed(service):
-    """With all of them the first step works, and without any one of them, some step fails."""
+def capabilities():
+    unit = (SOURCE / "systemd/profd.service.in").read_text()
+    return " ".join(re.findall("^CapabilityBoundingSet=(.*)", unit, re.MULTILINE)).split()
+
+
+@pytest.mark.parametrize("without", [*capabilities(), "nothing"])
+def test_each_capability_is_needed(service, without, request):
+    if request.node.callspec.params["host"] != "6.1":
+        pytest.skip("one kernel that needs it is reason enough")
+    override = "/run/systemd/system/profd.service.d/without.conf"
     files = service.run(f"""
-        cat >/tmp/steps <<'END'
+        printf '[Service]\\nCapabilityBoundingSet=~{without}\\n' | install -D /dev/stdin {override}
+        [ {without} != nothing ] || rm {override}
+        systemctl daemon-reload
         systemctl reset-failed profd
-        systemctl restart profd
-        name=$(profctl start --events cpu-clock@f299)
-        in_unit user setpriv --reuid 1000 --regid 1000 --clear-groups /home/user/chain 400
-        profctl export --format folded --session $name --unit user >/tmp/folded
-        profctl stop $name
-        grep ';middle;leaf' /tmp/folded
-        grep 'execve_.k.' /tmp/folded || grep 'page_fault_.k.' /tmp/folded
-        resolver={RESOLVER}
-        grep '^Uid:.65534' /proc/$resolver/status
-        grep '^Gid:.65534' /proc/$resolver/status
-        test ! -e /proc/$resolver/root/etc
-        kill -STOP $resolver
-        cp /opt/work/chain /tmp/unseen-$name
-        /tmp/unseen-$name 200
-        for _ in $(seq 30); do [ -e /proc/$resolver ] || exit 0; sleep 0.5; done
-        kill -KILL $resolver
-        test ! 'the resolver was not ended'
-END
-        override=/run/systemd/system/profd.service.d
-        mkdir -p $override
-        for capability in $(systemctl show --value -p CapabilityBoundingSet profd) cap_none; do
-            printf '[Service]\\nCapabilityBoundingSet=~%s\\n' $capability >$override/without.conf
-            [ $capability != cap_none ] || rm -r $override
-            systemctl daemon-reload
-            set +e
-            (set -e; trap - EXIT; . /tmp/steps) >/tmp/steps.log 2>&1
-            echo $capability $? "$(grep '^+' /tmp/steps.log | tail -n 1)" >>results
+        step() {{ echo "$1" >step; }}
+        set +e
+        (
             set -e
-        done
-        cat results
+            trap - EXIT
+            step start
+            systemctl restart profd
+            name=$(profctl start --events cpu-clock@f299)
+            user='setpriv --reuid 1000 --regid 1000 --clear-groups'
+            in_unit user $user /home/user/chain 400
+            in_unit boxed unshare --mount sh -ec \\
+                "mount -t tmpfs none /mnt; cp /opt/work/chain /mnt; exec $user /mnt/chain 600"
+            profctl stop $name
+            folded() {{ profctl export --format folded --session $name "$@"; }}
+            step private-folder
+            folded --unit user | grep ';middle;leaf'
+            step namespace
+            folded --unit boxed | grep ';middle;leaf'
+            step kernel
+            folded | grep 'page_fault_.k.' >/dev/null
+            resolver={RESOLVER}
+            step user
+            grep '^Uid:.65534' /proc/$resolver/status
+            step group
+            grep '^Gid:.65534' /proc/$resolver/status
+            step root
+            test ! -e /proc/$resolver/root/etc
+            step hang
+            kill -STOP $resolver
+            cp /opt/work/chain /tmp/unseen-$name
+            /tmp/unseen-$name 200
+            for _ in $(seq 30); do
+                [ -e /proc/$resolver ] || {{ step none; exit; }}
+                sleep 0.5
+            done
+            kill -KILL $resolver
+        )
+        set -e
     """)
-    failures = {
-        line.split()[0]: line.split()[1] != "0" for line in files.text("results").splitlines()
+    first_failure = {
+        "CAP_SYS_ADMIN": "start", "CAP_DAC_READ_SEARCH": "private-folder",
+        "CAP_SYS_PTRACE": "namespace", "CAP_SYSLOG": "kernel", "CAP_SETUID": "user",
+        "CAP_SETGID": "group", "CAP_SYS_CHROOT": "root", "CAP_KILL": "hang", "nothing": "none",
+    }  # fmt: skip
+    assert files.text("step").strip() == first_failure[without]
+
+
+def test_the_manuals_way_to_serve_other_hosts(service):
+    pem = run(
+        need_program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes",
+        "-subj", "/CN=guest", "-keyout", "-",
+    )  # fmt: skip
+    key, mark, certificate = pem.partition("-----BEGIN CERTIFICATE-----")
+    manual = (SOURCE / "docs/service.md").read_text()
+    files = {
+        "/etc/profd/key.pem": key,
+        "/etc/profd/cert.pem": mark + certificate,
+        "/etc/profd/token": "a-token-that-is-long-enough-for-a-test",
     }
-    assert failures.pop("cap_none") is False
-    assert len(failures) > 1
-    assert all(failures.values()), failures
+    for unit, text in re.findall(r"# systemctl edit (\S+)\n(.*?)```", manual, re.DOTALL):
+        files[f"/run/systemd/system/{unit}.d/override.conf"] = text
+    writes = "".join(
+        f"echo {shlex.quote(text)} | install -D -m 600 /dev/stdin {path}\n"
+        for path, text in files.items()
+    )
+    service.run(f"""
+        {writes}
+        systemctl daemon-reload
+        systemctl restart profd-exporter.socket profd-exporter.service
+        await 'journalctl -u profd-exporter | grep "listening on https://.*:7360"'
+        systemctl is-active profd-exporter
+    """)
 
 
 def test_history_survives_a_reinstall(service):
@@ -281,7 +328,7 @@ def test_history_survives_a_reinstall(service):
         profctl status
 
         dpkg --remove profd
-        test "$(main_pid profd)" = 0
+        test "$(main_pid profd)$(main_pid profd-exporter)" = 00
         dpkg -i /opt/profd.deb
         systemctl enable --now profd
         profctl export --format folded --since 1d --unit private >after
@@ -303,7 +350,7 @@ def test_history_survives_a_reboot_into_hybrid_cgroups(service):
         in_unit batch /opt/work/chain 600
         in_unit other /opt/work/busy 300
         profctl snapshot --session nightly --since 1d >nightly
-        profctl snapshot --unit other >other
+        profctl snapshot --session default --unit other >other
         profctl status --json >status
     """)
     assert files.snapshot("old")["processes"] == before["processes"]
