@@ -299,7 +299,7 @@ with a warning.
 
 *off-cpu* is the time that the threads of a target wait, in nanoseconds. Its
 stacks end in *[blocked]* or *[preempted]*. It needs a command, *--pid*, *--unit*
-or *--cgroup*. Every wait is timed, and up to 4000 a second on each CPU get a
+or *--cgroup*. Every wait is timed, and up to 2000 a second on each CPU get a
 stack of their own; *off-cpu@f*_N_ sets that number, and *off-cpu@1* asks for
 all. With a clock in the same session, the reading commands take
 *--event wall-clock*, which is running and waiting together.
@@ -336,7 +336,9 @@ The filters take lists, with commas. In names, \* and ? match any text.
 	Only these systemd units, or these cgroups and all below them.
 
 *--container* _LIST_, *--pod* _LIST_
-	Only containers, or Kubernetes pods, whose ids start like these.
+	Only containers whose ids start like these (*containerd://* or the like may
+	come first), or Kubernetes pods: _NAME_, _NAMESPACE_/_NAME_, a pattern such as
+	*prod/\**, or the start of a UID.
 
 *--dso* _LIST_
 	Only samples that were taken in these files, by path or name.

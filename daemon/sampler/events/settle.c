@@ -5,8 +5,8 @@
 
 #include "common/clock.h"
 
-/* The whole stacks that off-cpu may take on each CPU in a second: 1 or 2% of that CPU. */
-#define OFF_CPU_BUDGET_HZ 4000
+/* The whole stacks that off-cpu may take on each CPU in a second: about 1% of that CPU. */
+#define OFF_CPU_BUDGET_HZ 2000
 
 struct limit {
 	uint64_t frequency_hz;
