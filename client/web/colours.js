@@ -7,7 +7,7 @@ const KIND_SHADES = {
   kernel: [198, 20, 72],
   generated: [112, 36, 48],
   truncated: [345, 0, 85],
-  blocked: [232, 0, 42],
+  blocked: [248, 0, 34],
   preempted: [168, 0, 52],
   process: [220, 0, 16],
 };
@@ -54,9 +54,24 @@ export function matchColour() {
   return isDark ? "#9645c9" : "#dc9bf7";
 }
 
-/** @param {number} rank in the timeline; MAX_SERIES stands for all the others */
-export function seriesColour(rank) {
-  return SERIES_COLOURS[rank] || (isDark ? "#566074" : "#b4bbc8");
+/** @type {Map<string, string>} by a series' name: the colour that it had last */
+const lastColours = new Map();
+
+/**
+ * A name keeps its colour in both timelines and from one range to the next, while it is free.
+ * @param {string[]} names at most MAX_SERIES
+ */
+export function seriesColours(names) {
+  const free = new Set(SERIES_COLOURS);
+  const kept = names.map((name) => free.delete(lastColours.get(name)) && lastColours.get(name));
+  const known = [...lastColours.values()];
+  const spare = [...free].sort((a, b) => known.includes(a) - known.includes(b));
+
+  return names.map((name, i) => lastColours.set(name, kept[i] || spare.shift()).get(name));
+}
+
+export function othersColour() {
+  return isDark ? "#566074" : "#b4bbc8";
 }
 
 /** @param {string} name of a variable in page.css */

@@ -9,7 +9,7 @@
  * @property {?Box} parent
  * @property {number} depth
  * @property {number[]} nodes
- * @property {number[]} sources for each node, the one that has its weight: when inverted, the leaf
+ * @property {?number[]} sources when inverted: for each node, the leaf that has its weight
  * @property {import("./selection.js").Pair} weights
  * @property {number} samples
  * @property {number} size what its width is in proportion to
@@ -20,14 +20,14 @@
 const ROOT_FRAME = { id: -1, key: "", name: "all", file: "", kind: "process" };
 const SIDE_SHARES = { both: [1, 1], before: [1, 0], after: [0, 1] };
 
-/** @returns {Box} */
-function emptyBox(frame, parent) {
+/** @returns {Box} without weight. Thousands are made for one picture, and most have one node. */
+function newBox(frame, parent, nodes, sources) {
   return {
     frame,
     parent,
     depth: parent ? parent.depth + 1 : 0,
-    nodes: [],
-    sources: [],
+    nodes,
+    sources,
     weights: [0, 0],
     samples: 0,
     size: 0,
@@ -35,6 +35,9 @@ function emptyBox(frame, parent) {
     children: null,
   };
 }
+
+const byName = (a, b) => (a.frame.key < b.frame.key ? -1 : 1);
+const bySize = (a, b) => b.size - a.size;
 
 export class Graph {
   /**
@@ -46,7 +49,9 @@ export class Graph {
     this.selection = selection;
     this.isInverted = isInverted;
     this.shares = SIDE_SHARES[selection.profile.isDiff ? width : "both"];
-    this.root = emptyBox(ROOT_FRAME, null);
+    /** By frame, while a box's children are gathered: one more than the index of that child. */
+    this.childOf = new Int32Array(selection.profile.frames.length);
+    this.root = newBox(ROOT_FRAME, null, [], []);
     this.root.weights = selection.whole;
     this.root.samples = selection.samples;
     this.root.size = this.sizeOf(this.root);
@@ -57,26 +62,46 @@ export class Graph {
     return weights[0] * this.shares[0] + weights[1] * this.shares[1];
   }
 
-  /** @param {Box} box @param {(node: number, source: number) => void} visit */
-  visitNext(box, visit) {
+  /** @param {Box} box @param {number} node @param {number} source has the node's weight */
+  addNode(box, node, source) {
+    const { selection, isInverted, childOf } = this;
+    const weight = (isInverted ? selection.self : selection.total)[source];
+    if (weight === 0) {
+      return;
+    }
+    const id = selection.profile.frameOf[node];
+    let child = childOf[id] > 0 ? box.children[childOf[id] - 1] : null;
+
+    if (child) {
+      child.nodes.push(node);
+      child.sources?.push(source);
+    } else {
+      child = newBox(selection.profile.frames[id], box, [node], isInverted ? [source] : null);
+      childOf[id] = box.children.push(child);
+    }
+    child.weights[selection.sideOf(source)] += weight;
+    child.samples += (isInverted ? selection.selfSamples : selection.totalSamples)[source];
+  }
+
+  /** @param {Box} box gets a child for each frame that comes next */
+  addChildren(box) {
     const { roots, parentOf, endOf, size } = this.selection.profile;
+    const { nodes, sources } = box;
 
     if (!box.parent && this.isInverted) {
-      const { self } = this.selection;
       for (let node = 0; node < size; node++) {
-        if (self[node] > 0) {
-          visit(node, node);
-        }
+        this.addNode(box, node, node);
       }
     } else if (!box.parent) {
-      roots.forEach(({ node }) => visit(node, node));
-    } else if (this.isInverted) {
-      box.nodes.forEach((node, i) => parentOf[node] >= 0 && visit(parentOf[node], box.sources[i]));
-    } else {
-      for (const node of box.nodes) {
-        for (let child = node + 1; child < endOf[node]; child = endOf[child]) {
-          visit(child, child);
+      roots.forEach(({ node }) => this.addNode(box, node, node));
+    }
+    for (let i = 0; i < nodes.length; i++) {
+      if (!this.isInverted) {
+        for (let child = nodes[i] + 1; child < endOf[nodes[i]]; child = endOf[child]) {
+          this.addNode(box, child, child);
         }
+      } else if (parentOf[nodes[i]] >= 0) {
+        this.addNode(box, parentOf[nodes[i]], sources[i]);
       }
     }
   }
@@ -86,36 +111,26 @@ export class Graph {
     if (box.children) {
       return box.children;
     }
-    const { selection, isInverted } = this;
-    const { frames, frameOf } = selection.profile;
-    const weights = isInverted ? selection.self : selection.total;
-    const samples = isInverted ? selection.selfSamples : selection.totalSamples;
-    const found = new Map();
+    const children = (box.children = []);
+    let count = 0;
 
-    this.visitNext(box, (node, source) => {
-      if (weights[source] > 0) {
-        let child = found.get(frameOf[node]);
-        if (!child) {
-          child = emptyBox(frames[frameOf[node]], box);
-          found.set(frameOf[node], child);
-        }
-        child.nodes.push(node);
-        child.sources.push(source);
-        child.weights[selection.sideOf(source)] += weights[source];
-        child.samples += samples[source];
+    this.addChildren(box);
+    for (let i = 0; i < children.length; i++) {
+      const child = children[i];
+      this.childOf[child.frame.id] = 0;
+      child.size = this.sizeOf(child);
+      if (child.size > 0) {
+        children[count++] = child;
       }
-    });
-
-    found.forEach((child) => (child.size = this.sizeOf(child)));
-    box.children = [...found.values()].filter((child) => child.size > 0);
-    box.children.sort(isInverted ? (a, b) => b.size - a.size
-      : (a, b) => (a.frame.key < b.frame.key ? -1 : 1));
-    let { offset } = box;
-    for (const child of box.children) {
-      child.offset = offset;
-      offset += child.size;
     }
-    return box.children;
+    children.length = count;
+    if (count > 1) {
+      children.sort(this.isInverted ? bySize : byName);
+    }
+    for (let i = 0, { offset } = box; i < count; offset += children[i++].size) {
+      children[i].offset = offset;
+    }
+    return children;
   }
 
   /** @param {string[]} keys @returns {Box} the last one on that path that exists */
@@ -138,10 +153,19 @@ export class Graph {
    */
   rows(zoomed, minSize) {
     const rows = lineage(zoomed).map((box) => [box]);
-    const largeChildren = (box) => this.childrenOf(box).filter(({ size }) => size >= minSize);
 
-    for (let row = largeChildren(zoomed); row.length > 0; row = row.flatMap(largeChildren)) {
-      rows.push(row);
+    for (let row = [zoomed]; row.length > 0;) {
+      const next = [];
+      for (let i = 0; i < row.length; i++) {
+        const children = this.childrenOf(row[i]);
+        for (let j = 0; j < children.length; j++) {
+          if (children[j].size >= minSize) {
+            next.push(children[j]);
+          }
+        }
+      }
+      rows.push(...(next.length > 0 ? [next] : []));
+      row = next;
     }
     return rows;
   }

@@ -20,6 +20,7 @@ import {
 const MAX_TABLE_ROWS = 100;
 /** More than are in sight. The others are made when the table is scrolled or entered. */
 const FIRST_TABLE_ROWS = 20;
+const POSTPONE_MS = 100;
 
 const NAME_COLUMN = {
   id: "name",
@@ -121,7 +122,8 @@ export class Tables {
    * @param {?Set<string>} significant "NAME\nFILE" of each such change, if the selection was tested
    */
   show(selection, state, matches, significant) {
-    if (selection !== this.selection) {
+    const lastSelection = this.selection;
+    if (selection !== lastSelection) {
       this.selection = selection;
       this.functions = selection.functions();
     }
@@ -134,8 +136,16 @@ export class Tables {
     const chosen = selection.profile.framesByKey.get(state.function) || this.first;
     if (chosen !== this.chosen) {
       this.chosen = chosen;
-      this.showNeighbours(chosen);
+      byId("chosen").textContent = chosen ? chosen.name : "";
+      clearTimeout(this.postponed);
+      // A zoom chooses its function too, and is drawn before the tables below it follow.
+      if (state.zoom !== this.zoom && selection === lastSelection) {
+        this.postponed = setTimeout(() => this.showNeighbours(chosen), POSTPONE_MS);
+      } else {
+        this.showNeighbours(chosen);
+      }
     }
+    this.zoom = state.zoom;
   }
 
   /** @param {?Set<string>} significant @returns {Column[]} */
@@ -196,7 +206,6 @@ export class Tables {
   showNeighbours(frame) {
     const total = this.numberColumns(null).find(({ id }) => id === "total");
 
-    byId("chosen").textContent = frame ? frame.name : "";
     this.markChosen();
     for (const [id, title] of [["callers", "Called by"], ["callees", "Calls"]]) {
       const rows = frame ? this.selection[id](frame.id) : [];

@@ -2,7 +2,7 @@
 // The load over time, stacked by process or unit, and the choice of a range in it. It needs only a
 // side's `about` and `load`, so it can span more time than the stacks that the page holds.
 
-import { MAX_SERIES, seriesColour, themeColour } from "./colours.js";
+import { MAX_SERIES, othersColour, seriesColours, themeColour } from "./colours.js";
 import { element, fittedContext, hideTooltip, showTooltip, swatch } from "./dom.js";
 import { formatDuration, formatMoment, formatRange, formatRate, zoneOffsetMs } from "./figures.js";
 import { coveredSeconds } from "./profile.js";
@@ -104,9 +104,10 @@ export class Timeline {
 
     const ranked = [...sums.keys()].sort((a, b) => sums.get(b) - sums.get(a));
     const ranks = new Map(ranked.map((name, rank) => [name, Math.min(rank, MAX_SERIES)]));
+    const colours = seriesColours(ranked.slice(0, MAX_SERIES));
     const series = ranked.slice(0, MAX_SERIES + 1).map((name, rank) => ({
       name: rank < MAX_SERIES ? name || "no unit" : "others",
-      colour: seriesColour(rank),
+      colour: colours[rank] || othersColour(),
       choice: rank < MAX_SERIES && name &&
         { [state.by]: state[state.by] === name ? "" : name, pid: "" },
       rates: new Float64Array(load.n_steps),
