@@ -47,6 +47,7 @@ static void describe_daemon(const struct pipeline *pipeline, uint64_t started_ns
 	if (agents) {
 		add_cost_of(&cost, worker_pid(agents->resolver));
 		add_cost_of(&cost, worker_pid(agents->finder));
+		add_cost_of(&cost, worker_pid(agents->spare_finder));
 	}
 	json_add_i64(daemon, "pid", getpid());
 	json_add_text(daemon, "version", PROFD_VERSION);
@@ -55,7 +56,10 @@ static void describe_daemon(const struct pipeline *pipeline, uint64_t started_ns
 	json_add_u64(daemon, "memory_bytes", cost.memory_bytes);
 	json_add_u64(daemon, "ring_bytes", ring_bytes);
 	json_add_u64(daemon, "resolver_restarts", agents ? worker_restarts(agents->resolver) : 0);
-	json_add_u64(daemon, "finder_restarts", agents ? worker_restarts(agents->finder) : 0);
+	json_add_u64(daemon, "finder_restarts",
+	             agents ? worker_restarts(agents->finder) +
+	                              worker_restarts(agents->spare_finder)
+	                    : 0);
 	json_add_u64(daemon, "tracking_records_lost", pipeline ? pipeline->n_tracking_lost : 0);
 }
 

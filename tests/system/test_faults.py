@@ -54,7 +54,7 @@ def install_impostor(profd, work, child, manner, is_once=True):
 @pytest.mark.parametrize("child", ["resolver", "finder"])
 @pytest.mark.parametrize(
     "manner",
-    ["dies", "noise", "half_truth", *(pytest.param(m, marks=slow) for m in ("stub", "oversized"))],
+    ["dies", "half_truth", *(pytest.param(m, marks=slow) for m in ("noise", "stub", "oversized"))],
 )
 def test_a_child_that_answers_nonsense_is_replaced(new_profd, work, child, manner):
     profd = new_profd(wrapper=["env"])
@@ -92,6 +92,7 @@ def test_a_resolver_that_always_dies_costs_names_but_no_count(new_profd, work):
     check_all_is_well(profd, work)
 
 
+@slow
 def test_a_user_whose_files_keep_killing_the_resolver_gets_no_more_tries(new_profd, work):
     need_plain_build()
     profd = new_profd(wrapper=["env"], start=False)
@@ -218,6 +219,7 @@ def test_descriptors_run_out(profd, work):
     check_all_is_well(profd, work)
 
 
+@slow
 def test_a_process_first_seen_without_descriptors_is_looked_up_later(profd, work):
     storm = work.compile("storm.c")
     loader = work.compile("loader.c")
@@ -250,7 +252,7 @@ def test_a_child_runs_out(profd, work, child, resource):
     check_all_is_well(profd, work)
 
 
-@pytest.mark.parametrize("one_in", [1, 20, *(pytest.param(n, marks=slow) for n in (3, 100, 500))])
+@pytest.mark.parametrize("one_in", [20, *(pytest.param(n, marks=slow) for n in (1, 3, 100, 500))])
 def test_memory_runs_out(new_profd, work, one_in):
     need_plain_build()
     scarcity = work / "scarcity"

@@ -180,7 +180,7 @@ def ring_bytes_in_proc(pid):
 
 def test_status_agrees_with_proc_on_what_profd_costs(profd, work):
     process = work.spawn_held(work.compile("secrets.c"), 200, "x")
-    with profd.session("--events", "cpu-clock@f4999"):
+    with profd.session():
         release(process)
     profd.snapshot("--session", "default")
 
