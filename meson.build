@@ -102,10 +102,10 @@ endforeach
 
 executable('profd', 'daemon/main.c', dependencies: parts['daemon'], install: true)
 executable('profctl', 'client/main.c', dependencies: parts['client'], install: true)
-executable('profd-resolver', 'common/resolver/sandboxed/main.c', dependencies: parts['resolver'],
-           install: true, install_dir: libexec)
-executable('profd-finder', 'common/resolver/finder/main.c', dependencies: common,
-           install: true, install_dir: libexec)
+resolver = executable('profd-resolver', 'common/resolver/sandboxed/main.c',
+                      dependencies: parts['resolver'], install: true, install_dir: libexec)
+finder = executable('profd-finder', 'common/resolver/finder/main.c', dependencies: common,
+                    install: true, install_dir: libexec)
 merger = executable('profd-merger', 'daemon/session/merger/main.c', dependencies: parts['daemon'],
                     install: true, install_dir: libexec)
 
@@ -128,6 +128,19 @@ if cmocka.found()
     test(name, executable(name, 'tests/unit' / path + '_test.c', support,
       c_args: ['-Wno-conversion', '-DTEST_SOURCE_DIR="@0@"'.format(meson.current_source_dir())],
       dependencies: [part, cmocka], build_by_default: false), depends: merger)
+  endforeach
+  foreach name, sweep : sweeps
+    wraps = []
+    foreach function : swept_functions + sweep['replaces']
+      wraps += '-Wl,--wrap=' + function
+    endforeach
+    program = executable(name + '_sweep', 'tests/sweep' / name + '_sweep.c', sweep_sources,
+      sweep['with'], c_args: '-Wno-conversion', link_args: wraps,
+      dependencies: [parts['daemon'], cmocka], build_by_default: false)
+    foreach scenario : sweep['scenarios']
+      test(scenario + '_sweep', program, args: scenario, suite: sweep['suite'], timeout: 120,
+           depends: [finder, resolver])
+    endforeach
   endforeach
   foreach source : test_tools
     executable(fs.stem(source), source, build_by_default: false,

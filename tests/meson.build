@@ -65,3 +65,4 @@ test_tools = files(
 )
 
 subdir('fuzz')
+subdir('sweep')

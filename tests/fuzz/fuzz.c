@@ -5,12 +5,6 @@
 
 #include "common/io.h"
 
-void fuzz_seed(struct buffer *input)
-{
-	fuzz_seed_bytes(input->items, input->n);
-	input->n = 0;
-}
-
 void fuzz_put(struct buffer *input, const void *bytes, size_t size)
 {
 	assert_int_equal(buffer_append(input, bytes, size), 0);

@@ -16,9 +16,14 @@ void target_run(struct cursor input);
 /* Calls fuzz_seed() with valid inputs, which between them reach all of the parser. */
 void target_seed(void);
 
-/* Empties the buffer. */
-void fuzz_seed(struct buffer *input);
 void fuzz_seed_bytes(const void *bytes, size_t size);
+
+/* Empties the buffer. */
+static inline void fuzz_seed(struct buffer *input)
+{
+	fuzz_seed_bytes(input->items, input->n);
+	input->n = 0;
+}
 
 /* For building seeds. A part is a length and so many bytes. */
 void fuzz_put(struct buffer *input, const void *bytes, size_t size);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "tests/fuzz/records.h"
 
+#include "daemon/sampler/replay/stream.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PID 70
@@ -8,6 +9,7 @@
 #define KERNEL_CODE UINT64_C(0xffffffff81000000)
 #define SP 0x7000
 #define CGROUP_ID 9
+#define PACKED_RECORD_BYTES 200
 
 #define PUT(out, ...) FUZZ_PUT(out, uint64_t, __VA_ARGS__)
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))
@@ -114,4 +116,75 @@ void records_put_life(struct buffer *out, const struct perf_event_attr *attr)
 	PUT(body, PAIR(PID, 1), PAIR(PID, 1), writer.time_ns);
 	end_record(&writer, PERF_RECORD_EXIT, 0, NULL);
 	array_deinit(body);
+}
+
+/* What a recording says about itself, by the number of each feature. */
+static const struct {
+	uint64_t number;
+	uint32_t size;
+	uint32_t words[13];
+} features[] = {
+	{ 2,
+	  52,
+	  { 0, 52 << 16 | PERF_RECORD_MISC_USER, 0, 0x04030201, [9] = 0x6e69622f, 0x6f68732f,
+	    'p' } }, /* /bin/shop */
+	{ 4, 8, { 4, 0x312e36 } },
+	{ 6, 12, { 8, 0x5f363878, 0x3436 } }, /* x86_64 */
+	{ 7, 8, { 4, 4 } },
+	{ 12, 28, { 1, 0, 1, 4, 0x7363, RECORDS_ID, 0 } },
+	{ 21, 16, { 1, 0, 20000000, 0 } },
+	{ 29, 24, { 1, 1, 0, 0x18000000, 5, 0 } },
+};
+
+void records_put_pipe(struct buffer *file, const struct perf_event_attr *attr)
+{
+	CLEANUP_ARRAY struct buffer body = { 0 };
+
+	fuzz_put(file, "PERFILE2\x10\0\0\0\0\0\0", 16);
+	for (uint64_t id = RECORDS_ID; id <= RECORDS_ID + 1; id++, body.n = 0) {
+		fuzz_put(&body, attr, sizeof(*attr));
+		FUZZ_PUT(&body, uint64_t, id);
+		records_put(file, REPLAY_ATTR, 0, body.items, body.n);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++, body.n = 0) {
+		FUZZ_PUT(&body, uint64_t, features[i].number);
+		fuzz_put(&body, features[i].words, features[i].size);
+		records_put(file, REPLAY_FEATURE, 0, body.items, body.n);
+	}
+	records_put(file, REPLAY_EVENT_UPDATE, 0, (uint64_t[]){ 2, RECORDS_ID + 1, 'e' }, 24);
+	records_put(file, REPLAY_FINISHED_ROUND, 0, "", 0);
+}
+
+void records_put_file(struct buffer *file, const struct perf_event_attr *attr,
+                      const struct buffer *data)
+{
+	const uint64_t header_bytes = 104, attr_bytes = sizeof(*attr) + 16;
+	uint64_t at = header_bytes + 8 + attr_bytes, present = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		present |= UINT64_C(1) << features[i].number;
+	fuzz_put(file, "PERFILE2", 8);
+	FUZZ_PUT(file, uint64_t, header_bytes, attr_bytes, header_bytes + 8, attr_bytes, at,
+	         data->n, 0, 0, present, 0, 0, 0);
+	FUZZ_PUT(file, uint64_t, RECORDS_ID);
+	fuzz_put(file, attr, sizeof(*attr));
+	FUZZ_PUT(file, uint64_t, header_bytes, 8);
+	fuzz_put(file, data->items, data->n);
+
+	at += data->n + 16 * ARRAY_SIZE(features);
+	for (size_t i = 0; i < ARRAY_SIZE(features); at += features[i++].size)
+		FUZZ_PUT(file, uint64_t, at, features[i].size);
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		fuzz_put(file, features[i].words, features[i].size);
+}
+
+void records_put_compressed(struct buffer *file, const void *bytes, size_t size)
+{
+	CLEANUP_ARRAY struct buffer packed = { 0 };
+
+	assert_int_equal(array_reserve(&packed, ZSTD_compressBound(size)), 0);
+	packed.n = ZSTD_compress(packed.items, packed.capacity, bytes, size, 1);
+	for (size_t at = 0; at < packed.n; at += PACKED_RECORD_BYTES)
+		records_put(file, REPLAY_COMPRESSED, 0, packed.items + at,
+		            MIN(packed.n - at, PACKED_RECORD_BYTES));
 }

@@ -167,7 +167,9 @@ static void spoil(struct buffer *reply, bool is_finder, enum stand_in_deed deed,
 
 bool stand_ins_answer(struct cursor *script)
 {
-	CLEANUP_ARRAY struct buffer reply = { 0 };
+	/* Nothing here allocates, so that a sweep fails only the daemon's allocations. */
+	static _Alignas(8) uint8_t room[2 * WORKER_MAX_PACKET_BYTES];
+	struct buffer reply = { .items = room, .capacity = sizeof(room) };
 
 	if (requests.n == 0)
 		return false;
@@ -181,7 +183,8 @@ bool stand_ins_answer(struct cursor *script)
 	if (deed != DEED_HONEST)
 		spoil(&reply, child == &finder, deed, fuzz_take_part(script));
 
-	CLEANUP_FREE void *bytes = fuzz_copy(cursor_make(reply.items, reply.n));
+	/* At the end of the room, which is where ASan is watching. */
+	void *bytes = memmove(room + (sizeof(room) - reply.n) / 8 * 8, room, reply.n);
 	bool lives = deed < DEED_CRASHED;
 	if (lives)
 		lives = end_request(&request, WORKER_REPLIED, cursor_make(bytes, reply.n));

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* profd's service and its private form, with real events and children, as one client uses them. */
+
+#include <signal.h>
+
+#include "daemon/control/doctor.h"
+#include "daemon/control/event_methods.h"
+#include "daemon/control/methods.h"
+#include "daemon/unwind/kallsyms.h"
+#include "tests/sweep/sweep.h"
+
+#define SPIN_NS (3 * NS_PER_MS)
+#define TURN_US 10000
+
+struct rig {
+	sd_event *loop;
+	struct config config;
+	struct server *server;
+	struct store *store;
+	struct sessions *sessions;
+	struct methods *methods;
+	struct event_methods event_methods;
+	struct varlink client;
+};
+
+static char symbols_path[PATH_MAX];
+
+/* Reading the kernel's own list would take most of each run. */
+__typeof__(kallsyms_read) __real_kallsyms_read, __wrap_kallsyms_read;
+
+int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path)
+{
+	return __real_kallsyms_read(kallsyms, symbols_path);
+}
+
+static void ignore(void *context)
+{
+}
+
+static void set_up(struct rig *rig, const char *folder)
+{
+	(void)snprintf(symbols_path, sizeof(symbols_path), "%s/kallsyms", folder);
+
+	CLEANUP(fclose) FILE *symbols = fopen(symbols_path, "w");
+	assert_true(fputs("ffffffff81000000 T _stext\nffffffff81000100 T work\nffffffffff000000 T "
+	                  "_etext\n",
+	                  symbols) > 0);
+	*rig = (struct rig){ .client.fd = -1 };
+	assert_true(sd_event_new(&rig->loop) >= 0);
+	assert_int_equal(config_load("/dev/null", &rig->config, NULL), 0);
+}
+
+static int open_methods(struct rig *rig, struct error *err)
+{
+	int fds[2];
+
+	rig->event_methods.loop = rig->loop;
+	int r = sessions_new(rig->loop, &rig->config, rig->store, &rig->sessions, err) ?:
+		methods_new(rig->server, rig->sessions, &rig->methods, err) ?:
+		event_methods_serve(&rig->event_methods, rig->server, err) ?:
+		server_add_interface(rig->server, &doctor_interface, NULL, err);
+	if (r < 0)
+		return r;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) < 0)
+		return error_system(err, error_last(), "cannot connect");
+	varlink_init(&rig->client, fds[0], MIB, true);
+	return server_adopt(rig->server, fds[1], ignore, NULL, err);
+}
+
+static void tear_down(struct rig *rig, int r, const struct error *err)
+{
+	varlink_deinit(&rig->client);
+	methods_free(rig->methods);
+	sessions_free(rig->sessions);
+	store_free(rig->store);
+	server_free(rig->server);
+	event_methods_deinit(&rig->event_methods);
+	sweep_end(r, err);
+	sd_event_unref(rig->loop);
+	config_deinit(&rig->config);
+}
+
+/* Every call must end: with a reply, an error that has a message, or a closed connection. */
+static int call(struct rig *rig, const char *method, const char *parameters, struct error *err)
+{
+	CLEANUP(io_fds_deinit) struct io_fds fds = { 0 };
+	CLEANUP_JSON json_object *reply = NULL;
+	char text[512];
+	int length =
+		snprintf(text, sizeof(text), "{\"method\": \"io.profd.%s\", \"parameters\": {%s}}",
+	                 method, parameters);
+	int r;
+
+	if (send(rig->client.fd, text, length + 1, MSG_NOSIGNAL) < 0)
+		return error_system(err, error_last(), "cannot call %s", method);
+	while ((r = varlink_receive(&rig->client, &reply, &fds, err)) == -EAGAIN)
+		assert_true(sd_event_run(rig->loop, TURN_US) >= 0);
+	if (r < 0)
+		return error_system(err, r, "%s got no reply", method);
+	if (json_get(reply, "error"))
+		return error_set(err, VARLINK_FAILED, "%s",
+		                 json_get_text(json_get(reply, "parameters"), "message"));
+	return 0;
+}
+
+static int spin(void)
+{
+	for (uint64_t end_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + SPIN_NS;
+	     clock_read(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+		;
+	return 0;
+}
+
+static void run_service(const char *folder)
+{
+	const struct store_options options = { .path = folder,
+		                               .group = STORE_NO_GROUP,
+		                               .limits = { STORE_DEFAULT_AGE_NS,
+		                                           STORE_DEFAULT_SIZE_BYTES } };
+	static const char name[] = "\"name\": \"s1\"";
+	struct error err = { "" };
+	char runtime[PATH_MAX], start[256];
+	struct rig rig;
+
+	(void)snprintf(runtime, sizeof(runtime), "%s/run", folder);
+	(void)snprintf(start, sizeof(start),
+	               "%s, \"sampling\": {\"events\": \"cpu-clock@f997\", \"stacks\": \"none\", "
+	               "\"pids\": [%d]}",
+	               name, getpid());
+	set_up(&rig, folder);
+	sweep_begin();
+	int r = server_new(rig.loop, &rig.server, &err) ?: server_listen(rig.server, runtime, STORE_NO_GROUP, &err) ?:
+		store_open(&options, store_time_now(), &rig.store, &err) ?: open_methods(&rig, &err) ?:
+		call(&rig, "Control.Start", start, &err) ?: spin() ?:
+		call(&rig, "Control.GetTables", name, &err) ?: call(&rig, "Control.Status", "", &err) ?:
+		call(&rig, "Control.Stop", name, &err) ?: call(&rig, "Control.Reset", name, &err) ?:
+		call(&rig, "Control.Remove", name, &err);
+	tear_down(&rig, r, &err);
+}
+
+static void run_counting(const char *folder)
+{
+	struct error err = { "" };
+	char start[256];
+	struct rig rig;
+
+	(void)snprintf(start, sizeof(start),
+	               "\"events\": \"{task-clock,faults},software/config=3/\", \"per_cpu\": true, "
+	               "\"pids\": [%d]",
+	               getpid());
+	set_up(&rig, folder);
+	sweep_begin();
+	int r = server_new(rig.loop, &rig.server, &err) ?: open_methods(&rig, &err) ?:
+		call(&rig, "Events.StartCounting", start, &err) ?: call(&rig, "Events.ReadCounts", "", &err);
+	tear_down(&rig, r, &err);
+}
+
+int main(int argc, char *argv[])
+{
+	static const struct scenario scenarios[] = { { "counting", run_counting },
+		                                     { "service", run_service } };
+	sigset_t signals;
+
+	if (geteuid() != 0) {
+		puts("sampling needs root");
+		return SWEEP_SKIPPED;
+	}
+	/* As in profd. */
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)sigemptyset(&signals);
+	(void)sigaddset(&signals, SIGCHLD);
+	(void)sigprocmask(SIG_BLOCK, &signals, NULL);
+	return sweep_main(argc, argv, scenarios, ARRAY_SIZE(scenarios));
+}

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: Apache-2.0
+
+# A sweep is NAME_sweep.c; sweep.h says what it does. The top meson.build makes the programs.
+sweep_sources = files('calls.c', 'sweep.c')
+swept_functions = []
+foreach line : fs.read('calls.c').split('\n')
+  if line.startswith('FAILS')
+    swept_functions += line.split('(')[1].split(',')[0]
+  endif
+endforeach
+
+sweeps = {
+  'offline': {
+    'scenarios': ['config', 'import', 'profile', 'store', 'tables'],
+    'with': files('../fuzz/fuzz.c', '../fuzz/records.c', '../fuzz/stand_ins.c',
+                  '../unit/common/tables/scene.c'),
+    'replaces': worker_functions,
+    'suite': [],
+  },
+  'live': {
+    'scenarios': ['counting', 'service'],
+    'with': [],
+    'replaces': ['kallsyms_read'],
+    'suite': 'slow',
+  },
+}
