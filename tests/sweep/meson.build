@@ -24,3 +24,4 @@ sweeps = {
     'suite': 'slow',
   },
 }
+add_test_setup('usual', exclude_suites: 'slow', is_default: true)
