@@ -7,9 +7,12 @@
 #include "tests/fuzz/fuzz.h"
 
 #define FUNCTION_BYTES 64
+#define MAX_CHILDREN 8
 
 struct child {
-	struct worker *worker;
+	struct worker *worker; /* NULL in a free place */
+	bool is_finder;
+	bool is_ending;
 	struct worker_options options;
 };
 
@@ -20,31 +23,41 @@ struct request {
 	void *subject;
 };
 
-static struct child finder, resolver;
+static struct child children[MAX_CHILDREN];
 static ARRAY(struct request) requests;
 
 __typeof__(worker_new) __real_worker_new, __wrap_worker_new;
 __typeof__(worker_free) __real_worker_free, __wrap_worker_free;
 __typeof__(worker_ask) __wrap_worker_ask;
 
+static struct child *child_of(const struct worker *worker)
+{
+	size_t i = 0;
+
+	while (children[i].worker != worker)
+		assert_true(++i < MAX_CHILDREN);
+	return &children[i];
+}
+
 int __wrap_worker_new(sd_event *loop, const struct worker_options *options, struct worker **ret,
                       struct error *err)
 {
-	struct child *child = strcmp(options->program, FINDER_PROGRAM) == 0 ? &finder : &resolver;
-
 	int r = __real_worker_new(loop, options, ret, err);
-	*child = (struct child){ r < 0 ? NULL : *ret, *options };
+
+	if (r >= 0)
+		*child_of(NULL) =
+			(struct child){ .worker = *ret,
+			                .is_finder = strcmp(options->program, FINDER_PROGRAM) == 0,
+			                .options = *options };
 	return r;
 }
 
 int __wrap_worker_ask(struct worker *worker, const void *head, size_t head_bytes, const void *tail,
                       size_t tail_bytes, worker_done done, void *subject)
 {
-	struct request request = {
-		worker == finder.worker ? &finder : &resolver, { 0 }, done, subject
-	};
+	struct request request = { .child = child_of(worker), .done = done, .subject = subject };
 
-	if (!request.child->worker)
+	if (request.child->is_ending)
 		return -ESHUTDOWN;
 	if (buffer_append(&request.packet, head, head_bytes) == 0 &&
 	    buffer_append(&request.packet, tail, tail_bytes) == 0 &&
@@ -84,10 +97,11 @@ static void cancel_requests(const struct child *child)
 
 void __wrap_worker_free(struct worker *worker)
 {
-	struct child *child = worker == finder.worker ? &finder : &resolver;
+	struct child *child = child_of(worker);
 
-	child->worker = NULL;
+	child->is_ending = true;
 	cancel_requests(child);
+	child->worker = NULL;
 	__real_worker_free(worker);
 }
 
@@ -178,10 +192,10 @@ bool stand_ins_answer(struct cursor *script)
 	const struct child *child = request.child;
 	enum stand_in_deed deed = cursor_u8(script) % N_DEEDS;
 
-	(child == &finder ? put_found : put_resolved)(
+	(child->is_finder ? put_found : put_resolved)(
 		cursor_make(request.packet.items, request.packet.n), &reply);
 	if (deed != DEED_HONEST)
-		spoil(&reply, child == &finder, deed, fuzz_take_part(script));
+		spoil(&reply, child->is_finder, deed, fuzz_take_part(script));
 
 	/* At the end of the room, which is where ASan is watching. */
 	void *bytes = memmove(room + (sizeof(room) - reply.n) / 8 * 8, room, reply.n);

@@ -55,10 +55,10 @@ static int open_methods(struct rig *rig, struct error *err)
 	int fds[2];
 
 	rig->event_methods.loop = rig->loop;
-	int r = sessions_new(rig->loop, &rig->config, rig->store, &rig->sessions, err) ?:
-		methods_new(rig->server, rig->sessions, &rig->methods, err) ?:
-		event_methods_serve(&rig->event_methods, rig->server, err) ?:
-		server_add_interface(rig->server, &doctor_interface, NULL, err);
+	int r = sessions_new(rig->loop, &rig->config, rig->store, &rig->sessions, err);
+	r = r ?: methods_new(rig->server, rig->sessions, &rig->methods, err);
+	r = r ?: event_methods_serve(&rig->event_methods, rig->server, err);
+	r = r ?: server_add_interface(rig->server, &doctor_interface, NULL, err);
 	if (r < 0)
 		return r;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) < 0)
@@ -129,12 +129,17 @@ static void run_service(const char *folder)
 	               name, getpid());
 	set_up(&rig, folder);
 	sweep_begin();
-	int r = server_new(rig.loop, &rig.server, &err) ?: server_listen(rig.server, runtime, STORE_NO_GROUP, &err) ?:
-		store_open(&options, store_time_now(), &rig.store, &err) ?: open_methods(&rig, &err) ?:
-		call(&rig, "Control.Start", start, &err) ?: spin() ?:
-		call(&rig, "Control.GetTables", name, &err) ?: call(&rig, "Control.Status", "", &err) ?:
-		call(&rig, "Control.Stop", name, &err) ?: call(&rig, "Control.Reset", name, &err) ?:
-		call(&rig, "Control.Remove", name, &err);
+	int r = server_new(rig.loop, &rig.server, &err);
+	r = r ?: server_listen(rig.server, runtime, STORE_NO_GROUP, &err);
+	r = r ?: store_open(&options, store_time_now(), &rig.store, &err);
+	r = r ?: open_methods(&rig, &err);
+	r = r ?: call(&rig, "Control.Start", start, &err);
+	r = r ?: spin();
+	r = r ?: call(&rig, "Control.GetTables", name, &err);
+	r = r ?: call(&rig, "Control.Status", "", &err);
+	r = r ?: call(&rig, "Control.Stop", name, &err);
+	r = r ?: call(&rig, "Control.Reset", name, &err);
+	r = r ?: call(&rig, "Control.Remove", name, &err);
 	tear_down(&rig, r, &err);
 }
 
@@ -150,8 +155,10 @@ static void run_counting(const char *folder)
 	               getpid());
 	set_up(&rig, folder);
 	sweep_begin();
-	int r = server_new(rig.loop, &rig.server, &err) ?: open_methods(&rig, &err) ?:
-		call(&rig, "Events.StartCounting", start, &err) ?: call(&rig, "Events.ReadCounts", "", &err);
+	int r = server_new(rig.loop, &rig.server, &err);
+	r = r ?: open_methods(&rig, &err);
+	r = r ?: call(&rig, "Events.StartCounting", start, &err);
+	r = r ?: call(&rig, "Events.ReadCounts", "", &err);
 	tear_down(&rig, r, &err);
 }
 

@@ -114,8 +114,8 @@ static int copy_profile(int fd, enum profile_grain grain, FILE *out, struct warn
 	const struct profile_source source = { .fd = fd, .name = "input" };
 	struct profile_batch batch;
 
-	int r = profile_reader_new(&source, PROFILE_ALL_TIME, warnings, &reader, err)
-	                ?: profile_copier_new(out, &copier, err);
+	int r = profile_reader_new(&source, PROFILE_ALL_TIME, warnings, &reader, err);
+	r = r ?: profile_copier_new(out, &copier, err);
 	if (r < 0)
 		return r;
 	profile_reader_sum(reader, grain);
@@ -165,8 +165,7 @@ static void wait_for(struct store_time *time, uint64_t duration_ns)
 		                     time->wall_ns + duration_ns };
 }
 
-/* Twenty-five minutes, so that it takes three segments, and then the hours after which they are
- * merged. */
+/* Long enough to take several segments. */
 static int fill_session(struct store *store, const char *name, struct store_time *time,
                         struct error *err)
 {
@@ -174,8 +173,8 @@ static int fill_session(struct store *store, const char *name, struct store_time
 	const struct profile_header header = synthetic_header(name);
 	CLEANUP(sink_free) struct sink *sink = NULL;
 
-	int r = store_save(store, name, record, err)
-	                ?: sink_new_stored(store, &header, *time, &sink, err);
+	int r = store_save(store, name, record, err);
+	r = r ?: sink_new_stored(store, &header, *time, &sink, err);
 	for (uint32_t i = 0; r == 0 && i < 5; i++) {
 		synthetic_add(sink_writer(sink), time->now_ns, i);
 		synthetic_interval(sink_writer(sink), time->now_ns, time->now_ns + 5 * MINUTE_NS);
@@ -191,13 +190,20 @@ static int use_store(const struct store_options *options, struct store_time *tim
 	CLEANUP(catalog_sessions_deinit) struct catalog_sessions sessions = { 0 };
 	CLEANUP(catalog_segments_deinit) struct catalog_segments segments = { 0 };
 	CLEANUP(store_free) struct store *store = NULL;
+	CLEANUP(sink_free) struct sink *sink = NULL; /* only a running session is merged */
+	const struct profile_header header = synthetic_header(STORE_DEFAULT_SESSION);
 
-	int r = store_open(options, *time, &store, err) ?: store_list(store, &sessions, err) ?: fill_session(store, "s1", time, err);
+	int r = store_open(options, *time, &store, err);
+	r = r ?: store_list(store, &sessions, err);
+	r = r ?: fill_session(store, "s1", time, err);
+	r = r ?: sink_new_stored(store, &header, *time, &sink, err);
 	for (int i = 0; r == 0 && i < 2; i++) {
 		wait_for(time, 2 * HOUR_NS);
 		store_tick(store, *time);
 	}
-	return r ?: catalog_open_segments(options->path, "s1", PROFILE_ALL_TIME, &segments, err) ?: store_reset(store, "s1", err) ?: store_remove(store, "s1", err);
+	r = r ?: catalog_open_segments(options->path, "s1", PROFILE_ALL_TIME, &segments, err);
+	r = r ?: store_reset(store, "s1", err);
+	return r ?: store_remove(store, "s1", err);
 }
 
 /* Whatever fails, the history that was there before is all there afterwards, and only once. */
