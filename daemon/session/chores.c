@@ -6,6 +6,7 @@
 /* Chores follow a drain, of which there are four a second, so the tables lag by under a second. */
 #define CHORES_PAUSE_NS (700 * NS_PER_MS)
 #define IDLE_CHORES_PAUSE_NS (2 * NS_PER_SEC)
+#define TRIM_PAUSE_NS (15 * NS_PER_SEC)
 #define CLOSING_NS (3 * NS_PER_SEC)
 
 /* For the unwinder's caches: modest while only the configured sessions run. */
@@ -96,6 +97,11 @@ static void do_chores(struct sessions *sessions, uint64_t now_ns)
 		unwinder_tidy(sessions->pipeline->unwinder, now_ns, cache_bytes);
 	if (sessions->store)
 		store_tick(sessions->store, store_time_now());
+	/* Caches that were dropped leave holes in the heap, which free() does not give back. */
+	if (now_ns >= sessions->next_trim_ns) {
+		sessions->next_trim_ns = now_ns + TRIM_PAUSE_NS;
+		(void)malloc_trim(0);
+	}
 	chores_set_timer(sessions);
 }
 

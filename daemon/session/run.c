@@ -47,9 +47,8 @@ static int open_counters(struct run *run, const struct run_options *options,
 	    unwinder_has_kernel_symbols(run->pipeline->unwinder))
 		run->execs = execs_new(run->pipeline, &counters);
 	if (!unwinder_has_kernel_symbols(run->pipeline->unwinder) && geteuid() == 0)
-		warnings_add(warnings,
-		             "the kernel hides its addresses (kernel.kptr_restrict), so its "
-		             "frames have no names");
+		warnings_add(warnings, "the kernel hides its addresses (kernel.kptr_restrict, or "
+		                       "profd lacks CAP_SYSLOG), so its frames have no names");
 	return 0;
 }
 

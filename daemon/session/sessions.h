@@ -25,6 +25,7 @@ struct sessions {
 	sd_event_source *timer;
 	uint64_t drained_ns;
 	uint64_t next_chores_ns;
+	uint64_t next_trim_ns;
 	bool is_closing;
 };
 

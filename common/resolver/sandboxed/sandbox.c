@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/resolver/sandboxed/sandbox.h"
+#include "common/log.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -149,6 +150,10 @@ int sandbox_enter(uint64_t memory_bytes, struct error *err)
 	r = drop_privileges(is_root);
 	if (r < 0)
 		return error_system(err, r, "cannot drop privileges");
+	if (is_root && (geteuid() == 0 || getegid() == 0 || access("/proc", F_OK) == 0))
+		log_warning(
+			"the sandbox is weaker than it should be: the resolver needs CAP_SETUID, "
+			"CAP_SETGID and CAP_SYS_CHROOT to give up root's ids and the file system");
 	r = filter_calls();
 	if (r < 0)
 		return error_system(err, r, "cannot install a seccomp filter");
