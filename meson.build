@@ -136,7 +136,7 @@ if cmocka.found()
     endforeach
     program = executable(name + '_sweep', 'tests/sweep' / name + '_sweep.c', sweep_sources,
       sweep['with'], c_args: '-Wno-conversion', link_args: wraps,
-      dependencies: [parts['daemon'], cmocka], build_by_default: false)
+      dependencies: [parts['daemon'], parts['resolver'], cmocka], build_by_default: false)
     foreach scenario : sweep['scenarios']
       test(scenario + '_sweep', program, args: scenario, suite: sweep['suite'], timeout: 120,
            depends: [finder, resolver])

@@ -128,6 +128,23 @@ static void put_rules(struct buffer *input, const struct arch *arch)
 	FUZZ_PUT(input, uint8_t, 0, RULE_ROOT, 0, 0, 0);
 }
 
+/* A rule that tries each of these operations on three operands. */
+static void seed_operations(uint8_t first_atom, uint8_t n_atoms)
+{
+	CLEANUP_ARRAY struct buffer input = { 0 };
+
+	put_sample(&input, 0, arches[0]);
+	FUZZ_PUT(&input, uint8_t, 0, RULE_STEPS, 0, arches[0]->pc, 1 + n_atoms);
+	FUZZ_PUT(&input, struct rule_step,
+	         { 0, STEP_REGISTER_PLUS, arches[0]->stack_pointer, 0, 8 });
+	for (uint8_t i = 0; i < n_atoms; i++)
+		FUZZ_PUT(&input, struct rule_step, { i, STEP_EXPRESSION, 0, 4, 0 });
+	for (uint8_t i = 0; i < n_atoms; i++)
+		FUZZ_PUT(&input, uint8_t, DW_OP_lit9, 0, 0, DW_OP_lit5, 0, 0, DW_OP_lit2, 0, 0,
+		         first_atom + i, 1, 0);
+	fuzz_seed(&input);
+}
+
 void target_seed(void)
 {
 	CLEANUP_ARRAY struct buffer input = { 0 };
@@ -137,4 +154,6 @@ void target_seed(void)
 		put_rules(&input, arches[i]);
 		fuzz_seed(&input);
 	}
+	seed_operations(DW_OP_dup, DW_OP_ne - DW_OP_dup + 1);
+	seed_operations(DW_OP_regx, DW_OP_nop - DW_OP_regx + 1);
 }

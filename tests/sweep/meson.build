@@ -17,6 +17,12 @@ sweeps = {
     'replaces': worker_functions,
     'suite': [],
   },
+  'resolver': {
+    'scenarios': ['resolver'],
+    'with': files('../fuzz/fuzz.c'),
+    'replaces': [],
+    'suite': [],
+  },
   'live': {
     'scenarios': ['counting', 'service'],
     'with': [],
