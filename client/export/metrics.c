@@ -2,7 +2,6 @@
 #include "client/export/metrics.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "client/export/export.h"
 
@@ -60,14 +59,22 @@ static void add_label(struct metric *metric, const char *name, const char *value
 	(void)putc_unlocked('"', file);
 }
 
+/* Without printf(), which would take a tenth of a scrape. */
 static void end_series(struct metric *metric, uint64_t value, enum event_unit unit)
 {
-	(void)fputs_unlocked(metric->n_labels ? "} " : " ", metric->file);
-	if (unit == EVENT_NANOSECONDS)
-		(void)fprintf(metric->file, "%" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_SEC,
-		              value % NS_PER_SEC);
-	else
-		(void)fprintf(metric->file, "%" PRIu64 "\n", value);
+	int n_decimals = unit == EVENT_NANOSECONDS ? 9 : 0;
+	char text[32], *end = text + sizeof(text), *at = end;
+
+	*--at = '\n';
+	for (int i = 0; value > 0 || i <= n_decimals; i++, value /= 10) {
+		if (i == n_decimals && i > 0)
+			*--at = '.';
+		*--at = (char)('0' + value % 10);
+	}
+	*--at = ' ';
+	if (metric->n_labels > 0)
+		*--at = '}';
+	(void)fwrite_unlocked(at, 1, (size_t)(end - at), metric->file);
 }
 
 /* If the name speaks of seconds, the value is in nanoseconds. */

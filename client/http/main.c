@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* profd-exporter: serves metrics, profiles and the flame graph page over HTTP. It only reads. */
 
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include "build_config.h"
 #include "client/commands/commands.h"
 #include "client/http/server.h"
 #include "common/log.h"
+
+/* What one scrape frees is kept for the next, which spares it hundreds of page faults. */
+#define KEPT_BYTES (8 * MIB)
 
 int main(int argc, char **argv)
 {
@@ -15,6 +19,8 @@ int main(int argc, char **argv)
 	CLEANUP(server_free) struct server *server = NULL;
 	struct error err;
 
+	(void)mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 2);
+	(void)mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 	log_use_journal();
 	int status = settings_parse(&settings, argc, argv);
 	if (status != OPTIONS_PROCEED)

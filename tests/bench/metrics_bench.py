@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
     with workspace() as work, running_profd(config=config) as profd, Exporter(profd) as exporter:
         busy = work.compile("busy.c")
         for i in range(n_programs):
-            work.run(shutil.copy(busy, work / f"program-{i}"), 7)
+            work.run(shutil.copy(busy, work / f"program-{i}"), 10)
         time.sleep(2)
         exporter.metrics()
         work.run(work.compile("names.c"), 200, 0, n_names)
