@@ -88,6 +88,7 @@ daemon_sources = files(
   'tasks/cgroups.c',
   'tasks/discovery.c',
   'tasks/files.c',
+  'tasks/marks.c',
   'tasks/persona.c',
   'tasks/pods.c',
   'tasks/process.c',

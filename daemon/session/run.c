@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/session/run.h"
 
+#include "daemon/tasks/marks.h"
+
 static void on_sample(void *context, const struct record *record)
 {
 	struct run *run = context;

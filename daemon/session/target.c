@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/proc.h"
+#include "daemon/tasks/marks.h"
 
 /* A process that began after the session did has only been given the target's number. */
 static bool was_there_at(uint32_t pid, uint64_t wall_ns)

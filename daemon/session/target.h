@@ -7,7 +7,7 @@
  */
 
 #include "daemon/session/settings.h"
-#include "daemon/tasks/tasks.h"
+#include "daemon/tasks/marks.h"
 
 /* A zeroed one is the whole machine. */
 struct target {

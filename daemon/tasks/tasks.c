@@ -3,32 +3,11 @@
 
 #include "common/clock.h"
 #include "daemon/tasks/discovery.h"
-#include "daemon/tasks/shed.h"
+#include "daemon/tasks/state.h"
 
 /* Samples go on after a task's exit record, while it frees its memory and files. */
 #define LINGER_NS (2 * NS_PER_SEC)
 #define SWEEP_PAUSE_NS (10 * NS_PER_SEC)
-#define MAX_ANCESTORS 4096
-
-struct grave {
-	uint32_t tid;
-	uint64_t exit_ns;
-};
-
-struct tasks {
-	bool is_live;
-	uint32_t epoch;
-	uint32_t swept_epoch;
-	uint64_t next_sweep_ns;
-	uint64_t boot_offset_ns; /* the time spent in suspend */
-	uint64_t tick_ns;
-	struct processes processes;
-	struct files files;
-	struct cgroups cgroups;
-	struct shed shed;
-	ARRAY(struct grave) graves; /* oldest first */
-	struct persona *stand_ins[N_STAND_INS];
-};
 
 int tasks_new(bool is_live, struct tasks **ret, struct error *err)
 {
@@ -68,19 +47,14 @@ void tasks_free(struct tasks *tasks)
 	free(tasks);
 }
 
-static struct process *known_process(const struct tasks *tasks, uint32_t pid)
-{
-	return registry_get(&tasks->processes.by_pid, pid);
-}
-
-static struct process *get_process(struct tasks *tasks, uint32_t pid)
+struct process *tasks_get_process(struct tasks *tasks, uint32_t pid)
 {
 	if (pid == 0 || pid == RECORD_NO_TASK)
 		return NULL;
 	if (tasks->is_live)
 		return discover_process(&tasks->processes, pid, tasks->epoch);
 
-	struct process *process = known_process(tasks, pid);
+	struct process *process = tasks_known_process(tasks, pid);
 	if (!process && (process = processes_add(&tasks->processes, pid, PROFILE_UNKNOWN)))
 		process->space = space_new();
 	return process;
@@ -109,7 +83,7 @@ static struct thread *get_thread(struct tasks *tasks, struct process *process, u
 static void track_fork(struct tasks *tasks, const struct record *record)
 {
 	struct processes *processes = &tasks->processes;
-	struct process *parent = get_process(tasks, record->fork.parent_pid);
+	struct process *parent = tasks_get_process(tasks, record->fork.parent_pid);
 	const struct thread *forker =
 		parent ? get_thread(tasks, parent, record->fork.parent_tid, record->time_ns) : NULL;
 	const char *name = forker ? forker->name : PROFILE_UNKNOWN;
@@ -177,7 +151,7 @@ static void track_mmap(struct tasks *tasks, struct process *process, const struc
 
 static void track_exit(struct tasks *tasks, const struct record *record)
 {
-	struct process *process = known_process(tasks, record->pid);
+	struct process *process = tasks_known_process(tasks, record->pid);
 	struct thread *thread =
 		process ? get_thread(tasks, process, record->tid, record->time_ns) : NULL;
 
@@ -201,9 +175,11 @@ void tasks_track(struct tasks *tasks, const struct record *record)
 		track_fork(tasks, record);
 	} else if (record->type == RECORD_EXIT) {
 		track_exit(tasks, record);
-	} else if (record->type == RECORD_MMAP && (process = get_process(tasks, record->pid))) {
+	} else if (record->type == RECORD_MMAP &&
+	           (process = tasks_get_process(tasks, record->pid))) {
 		track_mmap(tasks, process, record);
-	} else if (record->type == RECORD_COMM && (process = get_process(tasks, record->pid))) {
+	} else if (record->type == RECORD_COMM &&
+	           (process = tasks_get_process(tasks, record->pid))) {
 		(record->comm.is_exec ? track_exec : track_comm)(tasks, process, record);
 	}
 }
@@ -290,7 +266,7 @@ static struct cgroup *cgroup_of_sample(struct tasks *tasks, struct process *proc
 
 void tasks_identify(struct tasks *tasks, const struct record *sample, struct task *ret)
 {
-	struct process *process = get_process(tasks, sample->pid);
+	struct process *process = tasks_get_process(tasks, sample->pid);
 
 	tasks_stand_in(tasks, sample->pid == RECORD_NO_TASK ? STAND_IN_EXITED : STAND_IN_OTHER,
 	               ret);
@@ -321,120 +297,18 @@ void tasks_identify(struct tasks *tasks, const struct record *sample, struct tas
 	ret->space = process->space;
 }
 
-uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
-{
-	const struct process *process = get_process(tasks, pid);
-
-	return process ? process->marks : 0;
-}
-
 struct space *tasks_space(const struct tasks *tasks, uint32_t pid)
 {
-	const struct process *process = known_process(tasks, pid);
+	const struct process *process = tasks_known_process(tasks, pid);
 
 	return process ? process->space : NULL;
 }
 
 bool tasks_is_or_is_child(struct tasks *tasks, uint32_t pid, uint32_t parent_pid)
 {
-	const struct process *process = get_process(tasks, pid);
+	const struct process *process = tasks_get_process(tasks, pid);
 
 	return pid == parent_pid || (process && process->parent_pid == parent_pid);
-}
-
-static bool has_marked_ancestor(const struct tasks *tasks, const struct process *process,
-                                uint32_t mark)
-{
-	/* Bounded, because pids recur: a process can seem to be its own ancestor. */
-	for (size_t i = 0; process && i < MAX_ANCESTORS; i++) {
-		if (process->marks & mark)
-			return true;
-
-		const struct process *parent = known_process(tasks, process->parent_pid);
-		if (parent && process->start_boot_ns != 0 &&
-		    parent->start_boot_ns > process->start_boot_ns)
-			break;
-		process = parent;
-	}
-	return false;
-}
-
-int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, uint32_t mark,
-                     struct error *err)
-{
-	discover_all(&tasks->processes, tasks->epoch);
-	for (size_t i = 0; i < n_tids; i++) {
-		struct process *root = get_process(tasks, discover_pid(tids[i]));
-
-		if (!root || !discover_is_alive(root->pid))
-			return error_set(err, -ESRCH, "there is no process %u", tids[i]);
-		root->marks |= mark;
-	}
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		struct process *process = entry->object;
-
-		if (has_marked_ancestor(tasks, process, mark))
-			process->marks |= mark;
-	}
-	return 0;
-}
-
-int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err)
-{
-	struct process *process = get_process(tasks, pid);
-
-	if (!process)
-		return error_set(err, -ESRCH, "the caller is outside profd's pid namespace");
-	process->marks_to_lend |= mark;
-	return 0;
-}
-
-void tasks_unmark(struct tasks *tasks, uint32_t mark)
-{
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		struct process *process = entry->object;
-
-		process->marks &= ~mark;
-		process->marks_at_exec &= ~mark;
-		process->marks_to_lend &= ~mark;
-	}
-}
-
-bool tasks_have_mark(const struct tasks *tasks, uint32_t mark)
-{
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		const struct process *process = entry->object;
-
-		if (process->marks & mark)
-			return true;
-	}
-	return false;
-}
-
-void tasks_visit_origins(struct tasks *tasks, uint32_t mark,
-                         void (*visit)(void *context, struct origin *origin), void *context)
-{
-	discover_all(&tasks->processes, tasks->epoch);
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		const struct process *process = entry->object;
-		struct origin *origin = process->space ? process->space->origin : NULL;
-
-		if (origin && origin->state == ORIGIN_UNREAD && (!mark || (process->marks & mark)))
-			visit(context, origin);
-	}
-}
-
-int tasks_list(struct tasks *tasks, uint32_t mark, struct task_ids *ret)
-{
-	discover_all(&tasks->processes, tasks->epoch);
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		const struct process *process = entry->object;
-
-		if ((!mark || (process->marks & mark)) &&
-		    array_push(ret, (struct task_id){ process->pid, process->pid }) < 0)
-			return -ENOMEM;
-	}
-	return 0;
 }
 
 static bool has_exited(const struct process *process)
@@ -445,12 +319,13 @@ static bool has_exited(const struct process *process)
 struct finder_witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct finder_witnesses witnesses = { { tid, pid } };
-	const struct process *process = known_process(tasks, pid);
+	const struct process *process = tasks_known_process(tasks, pid);
 
 	if (!tasks->is_live)
 		return (struct finder_witnesses){ 0 };
-	for (size_t n = 2, i = 0; process && n < FINDER_N_WITNESSES && i < MAX_ANCESTORS; i++) {
-		process = known_process(tasks, process->parent_pid);
+	for (size_t n = 2, i = 0; process && n < FINDER_N_WITNESSES && i < TASKS_MAX_ANCESTORS;
+	     i++) {
+		process = tasks_known_process(tasks, process->parent_pid);
 		if (process && !has_exited(process))
 			witnesses.ids[n++] = process->pid;
 	}

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "common/clock.h"
+#include "daemon/tasks/marks.h"
 #include "daemon/unwind/job.h"
 
 #define MAX_WAITING 32768

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/proc.h"
 #include "daemon/session/waits/waits.h"
+#include "daemon/tasks/marks.h"
 
 /* Rows wait for their stacks' names, and the stacks stop waiting at this number. */
 #define MAX_UNWRITTEN_ROWS 262144

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/clock.h"
-#include "daemon/tasks/tasks.h"
+#include "daemon/tasks/marks.h"
 #include "tests/test.h"
 
 struct machine {

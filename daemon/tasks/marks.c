@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/tasks/marks.h"
+
+#include "daemon/tasks/discovery.h"
+#include "daemon/tasks/state.h"
+
+uint32_t tasks_marks(struct tasks *tasks, uint32_t pid)
+{
+	const struct process *process = tasks_get_process(tasks, pid);
+
+	return process ? process->marks : 0;
+}
+
+static bool has_marked_ancestor(const struct tasks *tasks, const struct process *process,
+                                uint32_t mark)
+{
+	/* Bounded, because pids recur: a process can seem to be its own ancestor. */
+	for (size_t i = 0; process && i < TASKS_MAX_ANCESTORS; i++) {
+		if (process->marks & mark)
+			return true;
+
+		const struct process *parent = tasks_known_process(tasks, process->parent_pid);
+		if (parent && process->start_boot_ns != 0 &&
+		    parent->start_boot_ns > process->start_boot_ns)
+			break;
+		process = parent;
+	}
+	return false;
+}
+
+int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, uint32_t mark,
+                     struct error *err)
+{
+	discover_all(&tasks->processes, tasks->epoch);
+	for (size_t i = 0; i < n_tids; i++) {
+		struct process *root = tasks_get_process(tasks, discover_pid(tids[i]));
+
+		if (!root || !discover_is_alive(root->pid))
+			return error_set(err, -ESRCH, "there is no process %u", tids[i]);
+		root->marks |= mark;
+	}
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		struct process *process = entry->object;
+
+		if (has_marked_ancestor(tasks, process, mark))
+			process->marks |= mark;
+	}
+	return 0;
+}
+
+int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err)
+{
+	struct process *process = tasks_get_process(tasks, pid);
+
+	if (!process)
+		return error_set(err, -ESRCH, "the caller is outside profd's pid namespace");
+	process->marks_to_lend |= mark;
+	return 0;
+}
+
+void tasks_unmark(struct tasks *tasks, uint32_t mark)
+{
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		struct process *process = entry->object;
+
+		process->marks &= ~mark;
+		process->marks_at_exec &= ~mark;
+		process->marks_to_lend &= ~mark;
+	}
+}
+
+bool tasks_have_mark(const struct tasks *tasks, uint32_t mark)
+{
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+
+		if (process->marks & mark)
+			return true;
+	}
+	return false;
+}
+
+void tasks_visit_origins(struct tasks *tasks, uint32_t mark,
+                         void (*visit)(void *context, struct origin *origin), void *context)
+{
+	discover_all(&tasks->processes, tasks->epoch);
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+		struct origin *origin = process->space ? process->space->origin : NULL;
+
+		if (origin && origin->state == ORIGIN_UNREAD && (!mark || (process->marks & mark)))
+			visit(context, origin);
+	}
+}
+
+int tasks_list(struct tasks *tasks, uint32_t mark, struct task_ids *ret)
+{
+	discover_all(&tasks->processes, tasks->epoch);
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		const struct process *process = entry->object;
+
+		if ((!mark || (process->marks & mark)) &&
+		    array_push(ret, (struct task_id){ process->pid, process->pid }) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}

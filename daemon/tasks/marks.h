@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Which processes are a session's target. Each session has a bit, which children inherit. */
+
+#include "daemon/tasks/tasks.h"
+
+/* The marks of a sample's process, at less cost than identifying it. */
+uint32_t tasks_marks(struct tasks *tasks, uint32_t pid);
+
+/* Marks processes, each given by any of its threads, and their descendants, present and future. */
+int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, uint32_t mark,
+                     struct error *err);
+
+/* Marks the programs that a process starts from now on, from their exec, and their descendants. */
+int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err);
+void tasks_unmark(struct tasks *tasks, uint32_t mark);
+
+/* Whether a process with this mark is still known. */
+bool tasks_have_mark(const struct tasks *tasks, uint32_t mark);
+
+/* Discovers all processes, and visits the unread origin of each with the mark, or of all for 0. */
+void tasks_visit_origins(struct tasks *tasks, uint32_t mark,
+                         void (*visit)(void *context, struct origin *origin), void *context);
+
+struct task_id {
+	uint32_t pid;
+	uint32_t tid;
+};
+
+struct task_ids {
+	ARRAY_MEMBERS(struct task_id);
+};
+
+/* Discovers all processes, and adds the leader of each with the mark, or of all for 0. */
+int tasks_list(struct tasks *tasks, uint32_t mark, struct task_ids *ret);

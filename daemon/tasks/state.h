@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* What tasks.c and marks.c share. */
+
+#include "daemon/tasks/shed.h"
+#include "daemon/tasks/tasks.h"
+
+#define TASKS_MAX_ANCESTORS 4096
+
+struct grave {
+	uint32_t tid;
+	uint64_t exit_ns;
+};
+
+struct tasks {
+	bool is_live;
+	uint32_t epoch;
+	uint32_t swept_epoch;
+	uint64_t next_sweep_ns;
+	uint64_t boot_offset_ns; /* the time spent in suspend */
+	uint64_t tick_ns;
+	struct processes processes;
+	struct files files;
+	struct cgroups cgroups;
+	struct shed shed;
+	ARRAY(struct grave) graves; /* oldest first */
+	struct persona *stand_ins[N_STAND_INS];
+};
+
+static inline struct process *tasks_known_process(const struct tasks *tasks, uint32_t pid)
+{
+	return registry_get(&tasks->processes.by_pid, pid);
+}
+
+/* Learns of it if need be. NULL for pid 0, or without room. */
+struct process *tasks_get_process(struct tasks *tasks, uint32_t pid);
