@@ -141,19 +141,6 @@ static void add_batch(struct totals *totals, const struct profile_batch *batch)
 		batch->n_samples + batch->n_calls + batch->n_branches + batch->n_intervals;
 }
 
-static void copy_batch(struct profile_copier *copier, const struct profile_batch *batch)
-{
-	assert_int_equal(profile_copier_begin(copier, batch, NULL), 0);
-	for (size_t i = 0; i < batch->n_samples; i++)
-		profile_copier_add_sample(copier, &batch->samples[i]);
-	for (size_t i = 0; i < batch->n_calls; i++)
-		profile_copier_add_call(copier, &batch->calls[i]);
-	for (size_t i = 0; i < batch->n_branches; i++)
-		profile_copier_add_branch(copier, &batch->branches[i]);
-	for (size_t i = 0; i < batch->n_intervals; i++)
-		profile_copier_add_interval(copier, &batch->intervals[i]);
-}
-
 /* `copier` may be NULL. */
 static void add_file(struct totals *totals, const struct buffer *file, struct profile_range range,
                      enum profile_grain grain, struct profile_copier *copier)
@@ -171,7 +158,7 @@ static void add_file(struct totals *totals, const struct buffer *file, struct pr
 	while ((r = profile_reader_next(reader, &batch, &err)) > 0) {
 		add_batch(totals, &batch);
 		if (copier)
-			copy_batch(copier, &batch);
+			assert_int_equal(profile_copier_add(copier, &batch, NULL), 0);
 	}
 	(void)fuzz_succeeded(r, &err);
 }
