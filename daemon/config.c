@@ -162,8 +162,9 @@ static int enter_section(struct parser *parser, char *text)
 /* The section in which to tell the user to put a key. */
 static const char *home_of(const struct config_key *key, enum section current)
 {
-	return section_names[key->sections >> current & 1 ? (int)current
-	                                                  : __builtin_ctz(key->sections)];
+	bool is_at_home = current != SECTION_NONE && (key->sections >> current & 1);
+
+	return section_names[is_at_home ? (int)current : __builtin_ctz(key->sections)];
 }
 
 static int explain_unknown(enum section section, const char *name, struct error *err)

@@ -3,6 +3,7 @@
 
 #include "build_config.h"
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -86,6 +87,10 @@ static void prepare_process(void)
 
 	/* The rings hold other programs' stacks, which must never reach a core dump. */
 	(void)prctl(PR_SET_DUMPABLE, 0);
+
+	/* Waiting samples come and go by the megabyte, so the heap is trimmed only now and then. */
+	(void)mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+	(void)mallopt(M_MMAP_THRESHOLD, MIB);
 
 	/* Each event takes a descriptor for each CPU. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

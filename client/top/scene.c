@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/top/scene.h"
 
+#include <assert.h>
+
 #include "client/query/lines.h"
 #include "client/query/live.h"
 #include "common/thread.h"
@@ -103,6 +105,7 @@ static int load_segments(struct scene *scene, const struct keys *keys, struct pr
 	int r = scene->query ? 0 : query_open(&scene->selection, &scene->query, err);
 	if (r < 0)
 		return r;
+	assert(scene->query);
 
 	scene->has_stacks = true;
 	scene->query->progress = progress;

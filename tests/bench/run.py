@@ -6,6 +6,7 @@ The first line of its docstring says what it measures, and its `run(bench)` repo
 
 import argparse
 import importlib
+import multiprocessing
 import os
 import platform
 import sys
@@ -51,7 +52,12 @@ def main() -> None:
     print(f"load {os.getloadavg()[0]:.1f}")
     for name in options.names or names:
         print(f"\n{name}: {modules[name].__doc__.splitlines()[0]}", flush=True)
-        modules[name].run(bench)
+        # A program's peak memory starts from its parent's, so each benchmark has its own process.
+        child = multiprocessing.Process(target=modules[name].run, args=(bench,))
+        child.start()
+        child.join()
+        if child.exitcode != 0:
+            sys.exit(f"the benchmark {name} failed")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ void target_seed(void)
 	CLEANUP_ARRAY struct buffer input = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		for (uint8_t kind = TREE_SERVER; kind <= TREE_HYBRID; kind++) {
+		for (int kind = TREE_SERVER; kind <= TREE_HYBRID; kind++) {
 			FUZZ_PUT(&input, uint8_t, kind);
 			fuzz_put(&input, texts[i], strlen(texts[i]));
 			fuzz_seed(&input);

@@ -157,7 +157,7 @@ void target_seed(void)
 	CLEANUP_ARRAY struct buffer input = { 0 };
 
 	assert_true(play(cursor_make("", 0)) >= N_ROUNDS * 2 * ARRAY_SIZE(paths));
-	for (uint8_t deed = DEED_CHANGED; deed < N_DEEDS; deed++) {
+	for (int deed = DEED_CHANGED; deed < N_DEEDS; deed++) {
 		for (int i = 0; i < 24; i++) {
 			FUZZ_PUT(&input, uint8_t, i % 8 == 2 + deed ? deed : DEED_HONEST);
 			if (i % 8 == 2 + deed)

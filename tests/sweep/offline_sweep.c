@@ -262,7 +262,7 @@ static void run_tables(const char *folder)
 	}
 	r = r ?: tables_read(tables_writer_fd(writer), TABLES_WINDOW, &view, &err);
 	sweep_end(r, &err);
-	if (r < 0)
+	if (r != 0)
 		return;
 
 	uint64_t n_samples = 0;

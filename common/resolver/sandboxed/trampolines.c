@@ -85,9 +85,9 @@ static bool find_pattern(const struct pattern *pattern, struct cursor code, uint
 {
 	size_t size = pattern->lead + pattern->size + pattern->tail;
 
-	for (const uint8_t *at = code.at, *end = code.at + code.left;
-	     (at = memmem(at, (size_t)(end - at), pattern->bytes, pattern->size)); at++)
-		if (span_test(span_make(start + (at - code.at) - pattern->lead, size), address,
+	for (struct cursor rest = code; cursor_find(&rest, pattern->bytes, pattern->size);
+	     (void)cursor_u8(&rest))
+		if (span_test(span_make(start + (rest.at - code.at) - pattern->lead, size), address,
 		              valid))
 			return true;
 	return false;

@@ -147,7 +147,8 @@ static void before_drain(struct member *member, uint64_t now_ns)
 	uint64_t n_busy = 0;
 
 	ARRAY_FOREACH(lane, &switches->lanes) {
-		const uint64_t share_hz = switches->budget_hz * N_FULL_BUDGETS / switches->lanes.n;
+		const uint64_t share_hz =
+			switches->budget_hz * N_FULL_BUDGETS / MAX(switches->lanes.n, 1);
 		const struct thinning *thinning = &(*lane)->thinning;
 
 		lane_relax(*lane, now_ns);
