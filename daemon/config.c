@@ -173,10 +173,12 @@ static int explain_unknown(enum section section, const char *name, struct error 
 	const struct config_key *meant = keys;
 
 	for (const struct config_key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
-		if (is_same_name(name, key->name) && section == SECTION_NONE)
+		bool is_misplaced = is_same_name(name, key->name);
+
+		if (is_misplaced && section == SECTION_NONE)
 			return error_set(err, -EINVAL, "%s belongs below a line [%s]", key->name,
 			                 home_of(key, section));
-		if (is_same_name(name, key->name))
+		if (is_misplaced)
 			return error_set(err, -EINVAL, "%s belongs in [%s], not in [%s]", key->name,
 			                 home_of(key, section), section_names[section]);
 		text_nearest_offer(&nearest, key->name);

@@ -5,6 +5,8 @@ perf takes a stack at every switch. Its file is bounded: a run that fills it is 
 workload's own time is compared, so the profilers' starts, ends and reports do not count.
 """
 
+import math
+import statistics
 import subprocess
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ from support.daemon import Profctl
 from support.workspace import Workspace, words
 
 PERF_MAX_BYTES = 2 << 30
-N_ROUNDS = 50_000
+N_ROUNDS = 100_000
 
 # Runs a command, and writes down how long it took: by the clock, in user code and in the kernel.
 TIMED = ("bash", "-ec", 'TIMEFORMAT="%3R %3U %3S"; { time "$@" >/dev/null; } 2>seconds', "timed")
@@ -53,28 +55,29 @@ def with_perf(work: Workspace, command: Sequence[Any]) -> Taken:
     return taken(work)
 
 
-def measure(work: Workspace, command: Sequence[Any]) -> dict[tuple[str, str], float]:
-    """Percentages, by their label and unit."""
-    before = alone(work, command)
-    profiled = {"profd": with_profd(work, command), "perf": with_perf(work, command)}
-    after = alone(work, command)
-    figures = {}
-    for i, unit in enumerate(("% slower", "% more CPU time")):
-        for name, times in profiled.items():
-            figures[name, unit] = 100 * (2 * times[i] / (before[i] + after[i]) - 1)
-    (event,) = Profctl(work.path).snapshot("--input", "recording.profd")["events"]
-    figures["profd", "% of waits lost"] = 100 * event["lost"] / (event["lost"] + event["samples"])
-    return figures
+def compare(bench: Bench, work: Workspace, name: str, command: Sequence[Any]) -> None:
+    ways = {"alone": alone, "profd": with_profd, "perf": with_perf}
+    runs: dict[str, list[Taken]] = {who: [] for who in ways}
+    n_rounds = 2 if bench.is_quick else 4 * bench.n_runs
+    lost = []
+    for i in range(n_rounds):
+        for who in (2 * list(ways))[i % 3 :][:3]:
+            runs[who].append(ways[who](work, command))
+        (event,) = Profctl(work.path).snapshot("--input", "recording.profd")["events"]
+        lost.append(100 * event["lost"] / (event["lost"] + event["samples"]))
+
+    for i, what in enumerate(("slower", "more CPU time")):
+        usual = statistics.mean(each[i] for each in runs["alone"])
+        for who, other in (("profd", "alone"), ("perf", "alone"), ("perf", "profd")):
+            pairs = zip(runs[who], runs[other], strict=True)
+            changes = [100 * (a[i] - b[i]) / usual for a, b in pairs]
+            error = 2 * statistics.stdev(changes) / math.sqrt(n_rounds)
+            label = f"{name}, {who} against {other}"
+            bench.report(label, [statistics.mean(changes)], f"± {error:.2g}% {what}")
+    bench.report(f"{name}, profd", lost, "% of waits lost")
 
 
 def run(bench: Bench) -> None:
     with workspace() as work:
-        commands = {
-            "pipe ping-pong": (work.compile("waits.c"), N_ROUNDS, "rounds"),
-            "redis": (bench.workload("redis"),),
-        }
-        for name, command in commands.items():
-            runs = bench.repeat(measure, work, command)
-            for who, unit in runs[0]:
-                target = "less than perf" if (who, unit) == ("profd", "% slower") else ""
-                bench.report(f"{name}, {who}", [each[who, unit] for each in runs], unit, target)
+        compare(bench, work, "pipe ping-pong", (work.compile("waits.c"), N_ROUNDS, "rounds"))
+        compare(bench, work, "redis", (bench.workload("redis"),))

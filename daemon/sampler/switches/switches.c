@@ -141,21 +141,28 @@ static void close_cpu(struct member *member, uint32_t cpu)
 	}
 }
 
+/* What each of so many busy lanes may take. */
+static uint64_t share_budget(const struct switches *switches, uint64_t n_lanes)
+{
+	if (n_lanes <= N_FULL_BUDGETS)
+		return switches->budget_hz;
+	return switches->budget_hz * N_FULL_BUDGETS / n_lanes;
+}
+
 static void before_drain(struct member *member, uint64_t now_ns)
 {
 	struct switches *switches = CONTAINER_OF(member, struct switches, member);
+	const uint64_t least_hz = share_budget(switches, switches->lanes.n);
 	uint64_t n_busy = 0;
 
 	ARRAY_FOREACH(lane, &switches->lanes) {
-		const uint64_t share_hz =
-			switches->budget_hz * N_FULL_BUDGETS / MAX(switches->lanes.n, 1);
 		const struct thinning *thinning = &(*lane)->thinning;
 
 		lane_relax(*lane, now_ns);
-		n_busy += thinning->rung > 0 || thinning_is_due(thinning, 0, share_hz);
+		if (thinning->rung > 0 || thinning_is_due(thinning, 0, least_hz))
+			n_busy++;
 	}
-	switches->group.budget_hz =
-		MAX(switches->budget_hz * N_FULL_BUDGETS / MAX(n_busy, N_FULL_BUDGETS), 1);
+	switches->group.budget_hz = share_budget(switches, n_busy) ?: 1;
 }
 
 static void make_attrs(struct lane_group *group, const struct switches_options *options)
