@@ -59,9 +59,9 @@ static void test_the_sample_shows_every_key_and_changes_nothing(void **state)
 	expect(text, usual);
 
 	for (const char *line = usual; *line; line = strchr(line, '\n') + 1) {
-		char key[32];
+		char key[32] = "\n#";
 
-		(void)snprintf(key, sizeof(key), "\n#%.*s", (int)strcspn(line, "=\n"), line);
+		memcpy(key + 2, line, MIN(strcspn(line, "=\n"), sizeof(key) - 3));
 		assert_true(!strchr(key, ' ') || strstr(text, key));
 	}
 	for (char *at = text; (at = strstr(at, "\n#")); at++)
