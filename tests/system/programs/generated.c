@@ -80,6 +80,8 @@ FRAME void from_plain_file(long ms)
 	int fd = open("plain", O_RDWR | O_CREAT, 0600);
 
 	CHECK(write(fd, bytes, sizeof(bytes)) > 0);
+	/* Time stamps lag by up to a tick, so until then nothing proves what the file holds. */
+	usleep(30000);
 	for (int i = 0; i < 50; i++) {
 		code *function = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
 
