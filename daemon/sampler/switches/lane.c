@@ -13,6 +13,9 @@
 #define QUIET_BYTES (16 * KIB)
 #define QUIET_NS (50 * NS_PER_MS)
 
+/* A thread that arrives so soon after another has left was handed the CPU by it. */
+#define HANDOVER_NS (5 * NS_PER_US)
+
 static void command_rung(struct lane *lane, unsigned rung, unsigned long request)
 {
 	ARRAY_FOREACH(fd, &lane->stack_fds[rung])
@@ -107,6 +110,19 @@ static void drop_glimpse(struct lane *lane)
 	lane->glimpse_tid = 0;
 }
 
+/*
+ * The switch itself lies between the two records. The scheduler counts it as the CPU time of the
+ * thread that arrives, so it is no part of that thread's wait.
+ */
+static void date_handover(struct lane *lane, struct record *record, bool is_out)
+{
+	if (record->type == RECORD_SWITCH && !is_out && lane->leaver_tid != 0 &&
+	    lane->leaver_tid != record->tid && record->time_ns - lane->left_ns <= HANDOVER_NS)
+		record->time_ns = lane->left_ns;
+	lane->leaver_tid = is_out ? record->tid : 0;
+	lane->left_ns = record->time_ns;
+}
+
 static void on_switch_record(void *context, struct record *record)
 {
 	struct lane *lane = context;
@@ -134,6 +150,7 @@ static void on_switch_record(void *context, struct record *record)
 	} else {
 		if (is_out && lane->glimpse_tid == record->tid && record->tid != 0)
 			record->context_switch.glimpse = &lane->glimpse;
+		date_handover(lane, record, is_out);
 		group->deliver(group->context, record);
 	}
 	drop_glimpse(lane);

@@ -41,6 +41,8 @@ struct lane {
 	uint64_t gap_end_ns;
 
 	/* Of the switch that is under way. */
+	uint32_t leaver_tid; /* or 0 */
+	uint64_t left_ns;
 	uint32_t glimpse_tid; /* or 0 */
 	struct record_sample glimpse;
 	uint64_t registers[__builtin_popcountll(ARCH_GLIMPSE_REGISTERS)];
