@@ -2,11 +2,13 @@
 """How often profd wakes on an idle machine, and what it holds then."""
 
 import os
+import signal
 import time
 
 from harness import Bench, add_up, cpu_seconds, memory_mb, running_profd
 from support.daemon import Daemon
-from support.processes import status_number
+from support.processes import descendants, status_number
+from support.workspace import scratch_folder
 
 
 def measure(bench: Bench, profd: Daemon) -> tuple[float, float, float]:
@@ -24,11 +26,23 @@ def measure(bench: Bench, profd: Daemon) -> tuple[float, float, float]:
     )
 
 
+def report(bench: Bench, profd: Daemon, label: str, settling_seconds: float) -> None:
+    time.sleep(bench.seconds(settling_seconds))
+    wakeups, cpu, memory = zip(*bench.repeat(measure, bench, profd), strict=True)
+    bench.report(label, wakeups, "wake-ups a second", "5")
+    bench.report("  CPU time", cpu, "ms a second")
+    bench.report("  memory", memory, "MB")
+
+
 def run(bench: Bench) -> None:
+    # No machine is quite idle. In a pid namespace of its own, profd has no stack to unwind.
+    with scratch_folder() as folder:
+        profd = Daemon(folder, wrapper=["unshare", "--pid", "--fork", "--mount-proc"])
+        profd.start()
+        try:
+            report(bench, profd, "with no process to sample", 3)
+        finally:
+            os.kill(descendants(profd.pid)[0], signal.SIGTERM)
+            profd.process.wait()
     with running_profd() as profd:
-        # No machine is quite idle, and the first samples of its daemons go to the resolver.
-        time.sleep(bench.seconds(40))
-        wakeups, cpu, memory = zip(*bench.repeat(measure, bench, profd), strict=True)
-    bench.report("wake-ups", wakeups, "a second", "5")
-    bench.report("CPU time", cpu, "ms a second")
-    bench.report("memory", memory, "MB")
+        report(bench, profd, "with this machine's daemons", 40)
