@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What benchmarks share. Every figure of profd's counts its children too."""
 
+import math
 import os
 import re
 import resource
@@ -49,6 +50,11 @@ class Bench:
         spread = f"({min(values):.4g} to {max(values):.4g})" if len(values) > 1 else ""
         line = f"  {label:44}{statistics.median(values):10.4g} {unit:18}{spread:22}"
         print((line + (f"target: {target}" if target else "")).rstrip(), flush=True)
+
+    def report_change(self, label: str, percents: Sequence[float], what: str) -> None:
+        """Prints the mean of paired runs' differences, with twice its standard error."""
+        error = 2 * statistics.stdev(percents) / math.sqrt(len(percents))
+        self.report(label, [statistics.mean(percents)], f"± {error:.2g}% {what}")
 
 
 @contextmanager

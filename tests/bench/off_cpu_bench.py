@@ -5,7 +5,6 @@ perf takes a stack at every switch. Its file is bounded: a run that fills it is 
 workload's own time is compared, so the profilers' starts, ends and reports do not count.
 """
 
-import math
 import statistics
 import subprocess
 from collections.abc import Sequence
@@ -71,9 +70,7 @@ def compare(bench: Bench, work: Workspace, name: str, command: Sequence[Any]) ->
         for who, other in (("profd", "alone"), ("perf", "alone"), ("perf", "profd")):
             pairs = zip(runs[who], runs[other], strict=True)
             changes = [100 * (a[i] - b[i]) / usual for a, b in pairs]
-            error = 2 * statistics.stdev(changes) / math.sqrt(n_rounds)
-            label = f"{name}, {who} against {other}"
-            bench.report(label, [statistics.mean(changes)], f"± {error:.2g}% {what}")
+            bench.report_change(f"{name}, {who} against {other}", changes, what)
     bench.report(f"{name}, profd", lost, "% of waits lost")
 
 

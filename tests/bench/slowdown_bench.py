@@ -4,8 +4,6 @@
 The interval is the mean of the pairs' ratios, with twice its standard error on either side.
 """
 
-import math
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -52,6 +50,4 @@ def run(bench: Bench) -> None:
         }
         for label, commands in loads.items():
             changes = [percent_slower(work, commands, i % 2 == 0) for i in range(n_pairs)]
-            error = 2 * statistics.stdev(changes) / math.sqrt(n_pairs)
-            unit = f"± {error:.2g}% slower"
-            bench.report(f"{label}, {n_pairs} pairs", [statistics.mean(changes)], unit)
+            bench.report_change(f"{label}, {n_pairs} pairs", changes, "slower")
