@@ -24,6 +24,11 @@ static inline bool count_is_zero(struct count count)
 	return count.n_samples == 0 && count.value == 0;
 }
 
+static inline uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	return b == 0 ? a : common_divisor(b, a % b);
+}
+
 /*
  * One column for each event, so that an event can turn up late and one that never runs costs
  * nothing. A zeroed table is empty. Adding never fails; whoever adds checks the flag afterwards.

@@ -69,6 +69,19 @@ int timeline_regroup(struct timeline *timeline, const struct ids *new_groups)
 	return timeline->counts.is_out_of_memory ? -ENOMEM : 0;
 }
 
+/* Merged rows begin at the multiples of a round step, and must each lie within one of ours. */
+static uint64_t fit_merged_rows(uint64_t step_ns, uint64_t span_ns)
+{
+	uint64_t round_ns = NS_PER_MS, multiple_ns;
+
+	while (round_ns < span_ns && round_ns <= UINT64_MAX / 2)
+		round_ns = timeline_longer_step(round_ns);
+	if (__builtin_mul_overflow(step_ns / common_divisor(step_ns, round_ns), round_ns,
+	                           &multiple_ns))
+		return step_ns;
+	return multiple_ns;
+}
+
 static void make_room(struct timeline *timeline, const struct profile_batch *batch,
                       const struct timeline_settings *settings)
 {
@@ -83,8 +96,10 @@ static void make_room(struct timeline *timeline, const struct profile_batch *bat
 	if (settings->max_cells > 0 && interner_count(&timeline->cells) > settings->max_cells &&
 	    count_steps(timeline->extent, step_ns) > FEW_STEPS)
 		step_ns = timeline_longer_step(step_ns);
+	if (span_ns > 0)
+		step_ns = fit_merged_rows(step_ns, span_ns);
 	while (step_ns <= UINT64_MAX / 2 &&
-	       (step_ns < span_ns || count_steps(timeline->extent, step_ns) > settings->max_steps))
+	       count_steps(timeline->extent, step_ns) > settings->max_steps)
 		step_ns = timeline_longer_step(step_ns);
 	if (step_ns != timeline->step_ns)
 		move_cells(timeline, step_ns, NULL);

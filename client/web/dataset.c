@@ -122,11 +122,6 @@ static void write_nodes(const struct layout *layout, const struct calltree *tree
 	(void)fputs("\"}", file);
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-	return b == 0 ? a : common_divisor(b, a % b);
-}
-
 static int compare_cells(const void *a, const void *b)
 {
 	const uint64_t *first = ((const struct cell *)a)->fields;

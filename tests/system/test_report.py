@@ -228,6 +228,18 @@ def test_history_fits_its_limit_and_keeps_the_totals(profctl):
         assert sum(step["samples"]["cpu-clock"] for step in steps) == 72
 
 
+def test_a_step_of_history_cuts_no_merged_row(profctl):
+    profile = Profile()
+    for minute in range(12):
+        profile.merged("f", 600, minute)
+    path = profile.save(profctl.home)
+
+    for asked, given in ((20, 60), (120, 120), (90, 180), (7, 420)):
+        document = profctl.json("history", "-i", path, "--step", asked)
+        assert {step["load"] for step in document["steps"]} == {0.1}
+        assert document["step_seconds"] == given
+
+
 def test_a_wait_is_spread_over_its_time(profctl):
     profile = Profile([CLOCK | {"name": "off-cpu"}])
     path = profile.sample("sleep", time=0.5, value=2 * SECOND, is_wait=True).save(profctl.home)
