@@ -263,6 +263,10 @@ int option_join(const char *text, void *field, struct error *err)
 		return error_set(err, -EINVAL, "the list is empty");
 	if (asprintf(&longer, "%s%s%s", *list ?: "", *list ? "," : "", text) < 0)
 		return error_no_memory(err);
+
+	/* A list that came from a file has tabs and newlines, which would reach profd escaped. */
+	for (char *at = longer; (at = strpbrk(at, "\t\r\n"));)
+		*at = ' ';
 	free(*list);
 	*list = longer;
 	return 0;

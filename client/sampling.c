@@ -112,9 +112,6 @@ int sampling_to_json(const struct sampling *sampling, bool has_command, json_obj
 	if (sampling->frequency_hz != 0 && sampling->period != 0)
 		return error_set(err, -EINVAL, "give only one of --frequency and --period");
 
-	/* A list that came from a file has tabs and newlines, which would be escaped. */
-	for (char *at = sampling->events; at && (at = strpbrk(at, "\t\r\n"));)
-		*at = ' ';
 	if (sampling->events)
 		json_add_text(object, "events", sampling->events);
 	if (sampling->stacks)

@@ -89,9 +89,6 @@ static int start_counting(struct run *run, bool has_command, struct error *err)
 	CLEANUP_JSON json_object *reply = NULL;
 	const struct settings *settings = &run->settings;
 
-	/* JSON text would carry these as escapes. */
-	for (char *at = settings->events; at && (at = strpbrk(at, "\t\r\n"));)
-		*at = ' ';
 	json_add_text(parameters, "events", settings->events);
 	json_add_bool(parameters, "per_cpu", settings->per_cpu);
 	json_add_bool(parameters, "strict", settings->strict);

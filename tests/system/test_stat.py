@@ -119,6 +119,14 @@ def test_a_cpu_is_counted_for_the_duration(profctl):
     assert counts(document)["cpu-clock"] >= 0.3e9
 
 
+def test_lists_as_they_come_from_a_file(profctl):
+    cpu = max(os.sched_getaffinity(0))
+    lists = ("-e", "cpu-clock\r\n\tfaults\r\n", "--cpus", f"\t{cpu}\r\n")
+    document = profctl.json("stat", *lists, "--duration", "10ms", "-A")
+    assert list(counts(document)) == ["cpu-clock", "page-faults"]
+    assert [row["cpu"] for row in document["events"][0]["cpus"]] == [cpu]
+
+
 def test_a_process_named_twice_counts_once(profctl, work):
     target = work.spawn_held(work.compile("pages.c"), 5000)
     stat = start_stat(profctl, work, "-e", "faults", "--pid", f"{target.pid},{target.pid}")
