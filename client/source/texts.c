@@ -53,7 +53,10 @@ static const struct source_text *find_text(struct source_texts *texts, const str
 
 	struct source_text *added = &texts->items[texts->n - 1];
 	int r = read_text(texts, site, added);
-	if (r < 0)
+	if (r == -EFBIG)
+		warnings_add(&texts->query->warnings, "%s is not shown: it has more than %llu MiB",
+		             path, MAX_FILE_BYTES / MIB);
+	else if (r < 0)
 		warnings_add(&texts->query->warnings, "cannot read %s: %s", path,
 		             r == -ENOEXEC ? "not a regular file" : error_text(r));
 	return added;

@@ -2,6 +2,7 @@
 """Source lines and inlined functions, and `profctl annotate`. See docs/source-lines.md."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -106,6 +107,26 @@ def test_annotate(profctl, work):
     refusal = profctl.run("annotate", "maesured", "--input", recording, status=1)
     assert "'measured'" in refusal.stderr and not refusal.stdout
     profctl.run("annotate", "--input", recording, status=2)
+
+
+def test_a_long_line_is_cut_and_a_large_source_file_is_not_shown(profctl, work):
+    source = Path(shutil.copy(SOURCE, work.path))
+    recording = record(profctl, work.compile(source, "-g"))
+
+    def hottest():
+        done = profctl.run("annotate", "measured", "--json", "--limit", 1, "-i", recording)
+        (row,) = json.loads(done.stdout)["functions"][0]["lines"]
+        assert row["line"] == HOT
+        return row["text"], done.stderr
+
+    source.write_text(HOT * (1025 * "x" + "\n"))
+    os.truncate(source, 64 << 20)
+    assert hottest()[0] == 1024 * "x"
+
+    os.truncate(source, (64 << 20) + 1)
+    text, warnings = hottest()
+    assert text is None
+    assert f"{source} is not shown: it has more than 64 MiB" in warnings
 
 
 @pytest.mark.parametrize("flags", [(), BITS_32], ids=["64", "32"])
