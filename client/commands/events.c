@@ -36,11 +36,7 @@ static int print_json(json_object *events, struct output *output, struct error *
 	CLEANUP_JSON json_object *root = json_object_new_object();
 
 	json_add(root, "events", json_object_get(events));
-	const char *text = json_serialize(root, JSON_INDENTED);
-	if (!text)
-		return error_no_memory(err);
-	(void)fprintf(output->file, "%s\n", text);
-	return 0;
+	return output_json(output, root, err);
 }
 
 static int print_table(json_object *events, struct output *output, struct error *err)

@@ -66,8 +66,7 @@ int prometheus_write(struct query *query, const struct export_settings *settings
 	CLEANUP(ledger_deinit) struct ledger ledger = { .max_series = settings->limit };
 	const struct selection *selection = query->selection;
 	const struct source *source = &query->source;
-	bool is_all = !selection->has_since && !selection->has_until && selection->events.n == 0 &&
-	              !selection_filters_rows(selection);
+	bool is_all = selection_is_plain(selection);
 
 	if (is_all && source->is_running)
 		return write_running(source, &ledger, query, output->file, err);

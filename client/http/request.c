@@ -178,7 +178,6 @@ bool request_is_plain(const struct request *request)
 {
 	const struct selection *selection = &request->selection;
 
-	return strcmp(selection->session, SOURCE_DEFAULT_SESSION) == 0 && !selection->has_since &&
-	       !selection->has_until && selection->events.n == 0 &&
-	       !selection_filters_rows(selection);
+	return strcmp(selection->session, SOURCE_DEFAULT_SESSION) == 0 &&
+	       selection_is_plain(selection);
 }

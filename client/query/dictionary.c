@@ -121,6 +121,16 @@ struct place place_in_file(const struct profile_file *file, const char *function
 	};
 }
 
+struct profile_file place_file(const struct place *place)
+{
+	return (struct profile_file){
+		.path = place->raw_dso,
+		.build_id = place->build_id,
+		.kind = place->kind,
+		.is_gone = place->is_gone,
+	};
+}
+
 static int text_compare(const char *a, const char *b)
 {
 	return a == b ? 0 : strcmp(a, b);
@@ -144,4 +154,11 @@ int group_compare(const struct group *a, const struct group *b)
 	order = order ?: text_compare(a->unit, b->unit) ?: text_compare(a->cgroup, b->cgroup);
 	order = order ?: text_compare(a->container, b->container) ?: text_compare(a->pod, b->pod);
 	return order ?: text_compare(a->exe, b->exe) ?: COMPARE(a->cpu, b->cpu);
+}
+
+int place_compare_files(const struct place *a, const struct place *b)
+{
+	int order = text_compare(a->raw_dso, b->raw_dso) ?: text_compare(a->build_id, b->build_id);
+
+	return order ?: COMPARE(a->is_gone, b->is_gone);
 }

@@ -73,7 +73,11 @@ const struct place *dictionary_place(const struct dictionary *dictionary, uint32
 const struct group *dictionary_group(const struct dictionary *dictionary, uint32_t id);
 
 struct place place_in_file(const struct profile_file *file, const char *function, uint64_t address);
+struct profile_file place_file(const struct place *place);
 
 /* Alphabetical orders, which break ties so that output does not depend on the order of input. */
 int place_compare(const struct place *a, const struct place *b);
 int group_compare(const struct group *a, const struct group *b);
+
+/* An order that brings the places of one build of one file together. */
+int place_compare_files(const struct place *a, const struct place *b);

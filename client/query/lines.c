@@ -49,12 +49,8 @@ static int expander_init(struct expander *expander, struct line_table *table, st
 
 static int compare_files(const void *a, const void *b, void *dictionary)
 {
-	const struct place *place_a = dictionary_place(dictionary, *(const uint32_t *)a);
-	const struct place *place_b = dictionary_place(dictionary, *(const uint32_t *)b);
-	int order = strcmp(place_a->raw_dso, place_b->raw_dso);
-
-	return order ?: strcmp(place_a->build_id, place_b->build_id)
-	               ?: COMPARE(place_a->is_gone, place_b->is_gone);
+	return place_compare_files(dictionary_place(dictionary, *(const uint32_t *)a),
+	                           dictionary_place(dictionary, *(const uint32_t *)b));
 }
 
 static int collect_addresses(struct expander *expander, const struct calltree *tree)
@@ -108,13 +104,7 @@ static int expand_address(struct expander *expander, uint32_t id, struct source_
 /* The ids are all the addresses of one file. */
 static int expand_file(struct expander *expander, const uint32_t *ids, size_t n, struct error *err)
 {
-	const struct place *first = dictionary_place(expander->dictionary, ids[0]);
-	const struct profile_file file = {
-		.path = first->raw_dso,
-		.build_id = first->build_id,
-		.kind = first->kind,
-		.is_gone = first->is_gone,
-	};
+	const struct profile_file file = place_file(dictionary_place(expander->dictionary, ids[0]));
 	CLEANUP_FREE uint64_t *addresses = calloc(n, sizeof(*addresses));
 	CLEANUP_FREE struct source_place *found = calloc(n, sizeof(*found));
 	if (!addresses || !found)

@@ -12,12 +12,6 @@ static bool lacks_start(const struct tables_view *view, const struct query *quer
 	               view->start_wall_ns - 10 * NS_PER_MS;
 }
 
-bool live_can_answer(const struct selection *selection)
-{
-	return selection->inputs.n == 0 && !selection->has_since && !selection->has_until &&
-	       selection->events.n == 0 && !selection_filters_rows(selection);
-}
-
 struct tables_view *live_read(const struct query *query)
 {
 	const struct selection *selection = query->selection;
@@ -25,7 +19,7 @@ struct tables_view *live_read(const struct query *query)
 	CLEANUP(tables_view_free) struct tables_view *view = NULL;
 	CLEANUP_FD int fd = -1;
 
-	if (!source->is_running || !live_can_answer(selection))
+	if (!source->is_running || !selection_is_plain(selection))
 		return NULL;
 
 	bool is_window = source_is_window(source, selection);

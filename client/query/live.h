@@ -6,9 +6,6 @@
 #include "client/query/query.h"
 #include "common/tables/reader.h"
 
-/* Whether the selection has no input, range or filter. */
-bool live_can_answer(const struct selection *selection);
-
 /*
  * The tables for the query's range, which the caller frees. NULL whenever the segments give the
  * better answer, or the only one: for a range, a filter, or rows that the tables had to fold.

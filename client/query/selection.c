@@ -213,3 +213,9 @@ bool selection_filters_rows(const struct selection *selection)
 			return true;
 	return selection->pids.n > 0 || selection->tids.n > 0 || selection->has_cpus;
 }
+
+bool selection_is_plain(const struct selection *selection)
+{
+	return selection->inputs.n == 0 && !selection->has_since && !selection->has_until &&
+	       selection->events.n == 0 && !selection_filters_rows(selection);
+}

@@ -74,3 +74,6 @@ bool selection_is_wall_clock(const struct selection *selection);
 
 /* Whether any filter but --events is set. */
 bool selection_filters_rows(const struct selection *selection);
+
+/* Whether it has no input, range or filter, so that a session's shared tables can answer it. */
+bool selection_is_plain(const struct selection *selection);

@@ -164,7 +164,7 @@ static int add_listing(struct builder *builder, struct annotated_function *funct
                        struct run *run, struct error *err)
 {
 	CLEANUP_ARRAY struct source_instructions listing = { 0 };
-	struct profile_file file = site_file(run->sites);
+	struct profile_file file = place_file(run->sites->place);
 	uint32_t pid = site_pid(run->sites, builder->query);
 	size_t n_before = run->n;
 

@@ -9,36 +9,22 @@ void sites_deinit(struct sites *sites)
 	ranking_deinit(&sites->ranking);
 }
 
-struct profile_file site_file(const struct site *site)
-{
-	const struct place *place = site->place;
-
-	return (struct profile_file){ place->raw_dso, place->build_id, place->kind,
-		                      place->is_gone };
-}
-
 uint32_t site_pid(const struct site *site, const struct query *query)
 {
 	return idmap_get(&query->dictionary.mappers, (uintptr_t)site->place->raw_dso);
-}
-
-static int compare_files(const struct site *a, const struct site *b)
-{
-	return strcmp(a->place->raw_dso, b->place->raw_dso) ?: strcmp(a->place->build_id, b->place->build_id)
-	       ?: COMPARE(a->place->is_gone, b->place->is_gone);
 }
 
 static int compare_sites(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
 
-	return compare_files(a, b) ?: strcmp(a->function, b->function)
+	return place_compare_files(a->place, b->place) ?: strcmp(a->function, b->function)
 	       ?: COMPARE(a->place->address, b->place->address);
 }
 
 bool sites_share_function(const struct site *a, const struct site *b)
 {
-	return compare_files(a, b) == 0 && a->function == b->function;
+	return place_compare_files(a->place, b->place) == 0 && a->function == b->function;
 }
 
 /* `typed` is NULL for all. */
@@ -66,9 +52,11 @@ static int locate(struct sites *sites, const struct query *query, struct locator
 
 	for (size_t first = 0, n; first < sites->n; first += n) {
 		struct site *run = &sites->items[first];
-		struct profile_file file = site_file(run);
+		struct profile_file file = place_file(run->place);
 
-		for (n = 0; first + n < sites->n && compare_files(run, run + n) == 0; n++)
+		for (n = 0;
+		     first + n < sites->n && place_compare_files(run->place, run[n].place) == 0;
+		     n++)
 			addresses[n] = run[n].place->address;
 
 		int r = locator_find(locator, &file, site_pid(run, query), addresses, n, places,

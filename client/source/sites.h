@@ -34,5 +34,4 @@ int sites_load(struct sites *sites, struct query *query, struct locator *locator
 bool sites_share_function(const struct site *a, const struct site *b);
 
 /* For the locator. */
-struct profile_file site_file(const struct site *site);
 uint32_t site_pid(const struct site *site, const struct query *query);

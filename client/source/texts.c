@@ -22,7 +22,7 @@ void source_texts_deinit(struct source_texts *texts)
 static int read_text(struct source_texts *texts, const struct site *site, struct source_text *text)
 {
 	struct query *query = texts->query;
-	struct profile_file file = site_file(site);
+	struct profile_file file = place_file(site->place);
 	struct stat status;
 
 	CLEANUP_FD int fd =

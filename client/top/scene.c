@@ -123,7 +123,7 @@ int scene_load(const struct scene_source *source, struct progress *progress, str
 
 	scene->selection = scene_source_selection(source);
 
-	int r = source->needs_stacks || !live_can_answer(&scene->selection)
+	int r = source->needs_stacks || !selection_is_plain(&scene->selection)
 	                ? 0
 	                : load_tables(scene, err);
 	if (r == 0)
