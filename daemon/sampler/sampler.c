@@ -17,6 +17,7 @@ struct sampler {
 	sd_event *loop;
 	sd_event_source *timer;
 	struct sampler_handlers handlers;
+	int64_t clock_offset_ns;
 
 	/* These are set while there are members, of which `tracking` is the first. */
 	ARRAY(struct member *) members;
@@ -161,6 +162,7 @@ int sampler_new(sd_event *loop, const struct sampler_handlers *handlers, struct 
 
 	sampler->loop = loop;
 	sampler->handlers = *handlers;
+	sampler->clock_offset_ns = scope_clock_offset_ns();
 	int r = sd_event_add_time(loop, &sampler->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer,
 	                          sampler);
 	if (r < 0)
@@ -290,6 +292,7 @@ int sampler_add_stream(struct sampler *sampler, int fd, const struct stream_opti
 		return error_system(err, r == -EINVAL ? -EIO : r, "cannot map a ring");
 
 	stream->sampler = sampler;
+	stream->clock_offset_ns = sampler->clock_offset_ns;
 	stream->deliver = options->deliver;
 	stream->context = options->context;
 	r = sd_event_add_io(sampler->loop, &stream->wake, stream->fd, EPOLLIN, on_ring, stream);

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 
+#include "common/clock.h"
 #include "common/io.h"
 
 int scope_open(const struct scope *scope, const struct perf_event_attr *attr, int cpu, int group_fd)
@@ -52,6 +52,16 @@ int scope_try(const struct scope *scope, const struct perf_event_attr *attr, int
 	CLEANUP_FD int fd = scope_open(scope, attr, cpu, -1);
 
 	return MIN(fd, 0);
+}
+
+int64_t scope_clock_offset_ns(void)
+{
+	char text[128] = "", *rest;
+
+	/* It begins "monotonic SECONDS NANOSECONDS", of which only the first may be negative. */
+	(void)io_read_text(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text));
+	int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
+	return seconds * (int64_t)NS_PER_SEC + strtoll(rest, NULL, 10);
 }
 
 int scope_paranoia(void)

@@ -38,7 +38,7 @@ int scope_open(const struct scope *scope, const struct perf_event_attr *attr, in
 /* Starts an event that was opened disabled, with its group; a command's start by themselves. */
 void scope_enable(const struct scope *scope, int fd);
 
-/* An event that counts nothing, on profd's clock. It needs the least privilege that any does. */
+/* An event that counts nothing, on CLOCK_MONOTONIC. It needs the least privilege that any does. */
 struct perf_event_attr scope_dummy(void);
 
 /* Opens an event and closes it again. */
@@ -46,6 +46,12 @@ int scope_try(const struct scope *scope, const struct perf_event_attr *attr, int
 
 /* Says why not even a dummy event could be opened, and what would help. Never returns -EINVAL. */
 int scope_explain(const struct scope *scope, int code, struct error *err);
+
+/*
+ * What turns the time of a record into one of clock_now(). Records have the host's clock, which a
+ * time namespace shifts for the programs in it.
+ */
+int64_t scope_clock_offset_ns(void);
 
 /* kernel.perf_event_paranoid. */
 int scope_paranoia(void);

@@ -50,7 +50,8 @@ bool stream_peek(struct stream *stream, uint64_t *ret_ns)
 		return false;
 
 	size_t offset = decode_time_offset(&stream->decoder, header);
-	*ret_ns = offset > 0 ? ring_word(&stream->ring, offset) : stream->latest_ns;
+	*ret_ns = offset > 0 ? ring_word(&stream->ring, offset) + stream->clock_offset_ns
+	                     : stream->latest_ns;
 	return true;
 }
 
@@ -79,6 +80,8 @@ void stream_advance(struct stream *stream, struct ring_scratch *scratch)
 	ring_prefetch(&stream->ring);
 	int r = decode_record(&stream->decoder, header, &record);
 	record.cpu = stream->cpu;
+	if (record.time_ns != 0)
+		record.time_ns += stream->clock_offset_ns;
 	stream->latest_ns = MAX(stream->latest_ns, record.time_ns);
 	if (r < 0) {
 		record.type = RECORD_LOST;

@@ -18,6 +18,7 @@ struct stream {
 	struct ring ring;
 	struct decoder decoder;
 	uint64_t largest_record_bytes;
+	int64_t clock_offset_ns; /* added to the kernel's times */
 	struct sampler *sampler; /* which `wake` drains */
 	sd_event_source *wake;
 

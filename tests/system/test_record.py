@@ -51,6 +51,15 @@ def test_only_the_command_is_sampled(profctl, work):
     assert sorted(os.listdir(profctl.home)) == ["out"]
 
 
+@pytest.mark.parametrize("offset_sec", [86400, -5])
+def test_a_time_namespace_makes_no_difference(profctl, work, offset_sec):
+    if not Path("/proc/self/ns/time").exists():
+        pytest.skip("needs a kernel with time namespaces")
+    wrapper = ["unshare", "--time", f"--monotonic={offset_sec}", "--fork"]
+    profctl.run("record", "-o", "out", *CLOCK, work.compile("busy.c"), 200, wrapper=wrapper)
+    profctl.folded("--input", "out").expect("^busy;.*;main;work", 85)
+
+
 def test_with_a_target_the_command_only_keeps_time(profctl, work):
     target = work.spawn(work.compile("busy.c", output="target"), 20000)
     path = profctl.record(work.compile("busy.c"), 300, options=["--pid", target.pid])
