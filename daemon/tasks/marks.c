@@ -69,15 +69,29 @@ void tasks_unmark(struct tasks *tasks, uint32_t mark)
 	}
 }
 
-bool tasks_have_mark(const struct tasks *tasks, uint32_t mark)
+/*
+ * No exit record comes for a process that was ending, or a zombie, when it was found in /proc. One
+ * that has gone still counts for a while, since the records of its last forks may be on their way.
+ */
+bool tasks_have_mark(struct tasks *tasks, uint32_t mark)
 {
-	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
-		const struct process *process = entry->object;
+	bool is_any_lingering = false;
 
-		if (process->marks & mark)
+	ARRAY_FOREACH(entry, &tasks->processes.by_pid) {
+		struct process *process = entry->object;
+
+		if (!(process->marks & mark) ||
+		    (process->gone_ns != 0 &&
+		     process->gone_ns + TASKS_LINGER_NS < tasks->expired_ns))
+			continue;
+		if (!tasks->is_live || discover_is_alive(process->pid)) {
+			process->gone_ns = 0;
 			return true;
+		}
+		process->gone_ns = process->gone_ns ?: clock_now();
+		is_any_lingering = true;
 	}
-	return false;
+	return is_any_lingering;
 }
 
 void tasks_visit_origins(struct tasks *tasks, uint32_t mark,

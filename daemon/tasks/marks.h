@@ -16,8 +16,8 @@ int tasks_mark_trees(struct tasks *tasks, const uint32_t *tids, size_t n_tids, u
 int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct error *err);
 void tasks_unmark(struct tasks *tasks, uint32_t mark);
 
-/* Whether a process with this mark is still known. */
-bool tasks_have_mark(const struct tasks *tasks, uint32_t mark);
+/* Whether a process with this mark is left. It asks /proc, so it is not for the sample path. */
+bool tasks_have_mark(struct tasks *tasks, uint32_t mark);
 
 /* Discovers all processes, and visits the unread origin of each with the mark, or of all for 0. */
 void tasks_visit_origins(struct tasks *tasks, uint32_t mark,

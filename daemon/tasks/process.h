@@ -24,6 +24,7 @@ struct process {
 	uint32_t marks_at_exec; /* they join `marks` when it or a descendant runs a program */
 	uint32_t marks_to_lend; /* they become its children's `marks_at_exec` */
 	bool has_all_threads;   /* false if it is older than the records */
+	uint64_t gone_ns;       /* when /proc was found to have no thread of it left, or 0 */
 	uint64_t cgroup_due_ns; /* when /proc is asked for `cgroup` again */
 	char comm[TASK_NAME_BYTES];
 	struct thread *threads;

@@ -3,10 +3,14 @@
 
 /* What tasks.c and marks.c share. */
 
+#include "common/clock.h"
 #include "daemon/tasks/shed.h"
 #include "daemon/tasks/tasks.h"
 
 #define TASKS_MAX_ANCESTORS 4096
+
+/* Samples go on after a task's exit record, while it frees its memory and files. */
+#define TASKS_LINGER_NS (2 * NS_PER_SEC)
 
 struct grave {
 	uint32_t tid;
@@ -18,6 +22,7 @@ struct tasks {
 	uint32_t epoch;
 	uint32_t swept_epoch;
 	uint64_t next_sweep_ns;
+	uint64_t expired_ns;     /* the records up to this time have all come */
 	uint64_t boot_offset_ns; /* the time spent in suspend */
 	uint64_t tick_ns;
 	struct processes processes;

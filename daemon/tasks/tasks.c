@@ -5,8 +5,6 @@
 #include "daemon/tasks/discovery.h"
 #include "daemon/tasks/state.h"
 
-/* Samples go on after a task's exit record, while it frees its memory and files. */
-#define LINGER_NS (2 * NS_PER_SEC)
 #define SWEEP_PAUSE_NS (10 * NS_PER_SEC)
 
 int tasks_new(bool is_live, struct tasks **ret, struct error *err)
@@ -223,8 +221,9 @@ void tasks_expire(struct tasks *tasks, uint64_t now_ns)
 {
 	size_t n_buried = 0;
 
+	tasks->expired_ns = now_ns;
 	while (n_buried < tasks->graves.n &&
-	       tasks->graves.items[n_buried].exit_ns + LINGER_NS < now_ns)
+	       tasks->graves.items[n_buried].exit_ns + TASKS_LINGER_NS < now_ns)
 		bury(tasks, &tasks->graves.items[n_buried++]);
 	if (n_buried > 0) {
 		tasks->graves.n -= n_buried;

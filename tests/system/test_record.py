@@ -134,6 +134,18 @@ def test_a_full_disk_fails_the_recording_but_not_the_command(profctl):
     assert "No space left" in done.stderr
 
 
+def test_a_recording_ends_with_a_target_that_had_a_zombie(profctl, work):
+    target = work.spawn_held("sh", "-c", "sleep 60 & echo held; exec cat")
+    wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "cat\n", "the exec")
+    [child] = children(target.pid)
+    os.kill(child, signal.SIGKILL)
+    wait_until(lambda: is_gone(child), "the zombie")
+    record = spawn_record(profctl, work, "--pid", target.pid, "sh", "-c", "echo held; read _")
+    wait_for_hold(record)
+    target.communicate()
+    wait_until((work / "out").exists, "the profile")
+
+
 def test_a_duration_ends_the_sampling_but_not_the_command(profctl, work):
     record = spawn_record(profctl, work, "--duration", "100ms", "sh", "-c", "read _; exit 4")
     wait_until((work / "out").exists, "the profile")
