@@ -13,6 +13,7 @@
 #define TASKS_LINGER_NS (2 * NS_PER_SEC)
 
 struct grave {
+	uint32_t pid;
 	uint32_t tid;
 	uint64_t exit_ns;
 };

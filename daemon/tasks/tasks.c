@@ -61,7 +61,8 @@ struct process *tasks_get_process(struct tasks *tasks, uint32_t pid)
 static void lay_to_rest(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
 {
 	thread->exit_ns = MAX(time_ns, 1);
-	(void)array_push(&tasks->graves, (struct grave){ thread->tid, thread->exit_ns });
+	(void)array_push(&tasks->graves,
+	                 (struct grave){ thread->process->pid, thread->tid, thread->exit_ns });
 }
 
 static struct thread *get_thread(struct tasks *tasks, struct process *process, uint32_t tid,
@@ -190,13 +191,12 @@ void tasks_doubt(struct tasks *tasks)
 static void bury(struct tasks *tasks, const struct grave *grave)
 {
 	struct thread *thread = registry_get(&tasks->processes.by_tid, grave->tid);
+	struct process *process = tasks_known_process(tasks, grave->pid);
 
-	if (!thread || thread->exit_ns != grave->exit_ns)
-		return;
-
-	struct process *process = thread->process;
-	processes_remove_thread(&tasks->processes, thread);
-	if (process->threads)
+	/* The id may be another thread's by now. */
+	if (thread && thread->exit_ns == grave->exit_ns)
+		processes_remove_thread(&tasks->processes, thread);
+	if (!process || process->threads)
 		return;
 	if (process->has_all_threads || (tasks->is_live && !discover_is_alive(process->pid)))
 		processes_remove(&tasks->processes, process);
@@ -289,11 +289,15 @@ void tasks_identify(struct tasks *tasks, const struct record *sample, struct tas
 
 	/* A reaped thread has lost its id, but its process may live on. */
 	ret->tid = sample->tid == RECORD_NO_TASK ? process->pid : sample->tid;
-	const struct thread *thread = get_thread(tasks, process, ret->tid, sample->time_ns);
+	struct thread *thread = get_thread(tasks, process, ret->tid, sample->time_ns);
 	ret->thread_name = thread ? thread->name : process->comm;
 	ret->has_exited = thread && thread->exit_ns != 0;
 	ret->persona = process->persona;
 	ret->space = process->space;
+
+	/* Freeing a large address space takes many seconds. */
+	if (ret->has_exited && sample->time_ns > thread->exit_ns + TASKS_LINGER_NS / 2)
+		lay_to_rest(tasks, thread, sample->time_ns);
 }
 
 struct space *tasks_space(const struct tasks *tasks, uint32_t pid)

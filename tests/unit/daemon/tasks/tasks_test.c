@@ -69,6 +69,7 @@ static struct task sample(struct machine *machine, uint32_t pid, uint32_t tid, u
 {
 	const struct record record = { .pid = pid,
 		                       .tid = tid,
+		                       .time_ns = machine->now_ns,
 		                       .sample = { .cgroup_id = cgroup_id } };
 	struct task task;
 
@@ -114,6 +115,34 @@ static void test_a_process_outlives_its_leader_and_its_last_exit_briefly(void **
 	assert_string_equal(exe_of(*state, 10, 11), "/server");
 	wait_a_minute(*state);
 	assert_string_equal(exe_of(*state, 10, 11), "");
+}
+
+static void test_a_process_stays_for_as_long_as_its_exit_is_sampled(void **state)
+{
+	struct machine *machine = *state;
+
+	run(machine, 10, "/database");
+	end(machine, 10, 10);
+	for (int i = 0; i < 100; i++) {
+		machine->now_ns += NS_PER_SEC / 10;
+		tasks_expire(machine->tasks, machine->now_ns);
+		assert_string_equal(exe_of(machine, 10, 10), "/database");
+	}
+	wait_a_minute(machine);
+	assert_null(tasks_space(machine->tasks, 10));
+}
+
+static void test_a_process_goes_though_a_thread_has_taken_its_id(void **state)
+{
+	struct machine *machine = *state;
+
+	run(machine, 10, "/server");
+	run(machine, 11, "/ls");
+	end(machine, 11, 11);
+	spawn(machine, 10, 10, 11);
+	wait_a_minute(machine);
+	assert_null(tasks_space(machine->tasks, 11));
+	assert_string_equal(exe_of(machine, 10, 11), "/server");
 }
 
 static void test_a_set_uid_exec_takes_back_its_exit(void **state)
@@ -177,6 +206,10 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			test_a_process_outlives_its_leader_and_its_last_exit_briefly, set_up,
 			tear_down),
+		cmocka_unit_test_setup_teardown(
+			test_a_process_stays_for_as_long_as_its_exit_is_sampled, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(
+			test_a_process_goes_though_a_thread_has_taken_its_id, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_a_set_uid_exec_takes_back_its_exit, set_up,
 		                                tear_down),
 		cmocka_unit_test_setup_teardown(test_a_pid_that_recurs_is_another_process, set_up,
