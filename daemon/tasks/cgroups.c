@@ -58,24 +58,32 @@ static void name_pod(struct cgroup *cgroup)
 	cgroup->pod_name = pods_find_name(PODS_USUAL_LOG_FOLDER, &cgroup->owner);
 }
 
-/* /proc/TID/cgroup, after a newline. */
 static int read_memberships(uint32_t tid, struct buffer *text)
 {
 	char path[64];
 
 	(void)snprintf(path, sizeof(path), "/proc/%u/cgroup", tid);
-	return buffer_append(text, "\n", 1) ?: io_read_file(AT_FDCWD, path, MIB, text);
+	return io_read_file(AT_FDCWD, path, MIB, text);
 }
 
-/* The path after `label`, which names a hierarchy. */
+/* A line is NUMBER:CONTROLLERS:PATH. A path, which users can choose, may look like a label too. */
+static const char *find_path(const char *memberships, const char *label)
+{
+	for (const char *line = memberships; line; line = strchr(line, '\n')) {
+		line += strspn(line, "\n0123456789");
+		if (strncmp(line, label, strlen(label)) == 0)
+			return line + strlen(label);
+	}
+	return NULL;
+}
+
 static struct cgroup *find_membership(const char *memberships, const char *label)
 {
 	static const char removed[] = " (deleted)";
-	const char *found = strstr(memberships, label);
+	const char *found = find_path(memberships, label);
 
 	if (!found)
 		return NULL;
-	found += strlen(label);
 
 	size_t length = strcspn(found, "\n");
 	if (length > strlen(removed) &&
@@ -92,7 +100,7 @@ static int count_owners(const struct cgroup *cgroup)
 /* Beside v1 hierarchies, a runtime may leave its containers in its own unit in the v2 one. */
 struct cgroup *cgroup_from_memberships(const char *memberships)
 {
-	struct cgroup *in_v2 = find_membership(memberships, "\n0::");
+	struct cgroup *in_v2 = find_membership(memberships, "::");
 	struct cgroup *in_v1 = find_membership(memberships, ":name=systemd:");
 	bool prefers_v1 = count_owners(in_v1) > count_owners(in_v2);
 
@@ -100,7 +108,8 @@ struct cgroup *cgroup_from_memberships(const char *memberships)
 	return prefers_v1 ? in_v1 : in_v2;
 }
 
-struct cgroup *cgroup_of_thread(uint32_t tid)
+/* Returns a reference to the cgroup that the thread is in now, or NULL. */
+static struct cgroup *cgroup_of_thread(uint32_t tid)
 {
 	CLEANUP_ARRAY struct buffer text = { 0 };
 

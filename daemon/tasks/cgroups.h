@@ -40,11 +40,8 @@ void cgroups_learn(struct cgroups *cgroups, uint64_t id, const char *path);
 /* The cgroup of a sample of this thread, valid until the next call; NULL if ids do not tell. */
 struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid);
 
-/* Returns a reference, or NULL. The text is a newline and then that of /proc/PID/cgroup. */
+/* Returns a reference, or NULL. The text is that of /proc/PID/cgroup. */
 struct cgroup *cgroup_from_memberships(const char *memberships);
-
-/* Returns a reference to the cgroup that the thread is in now, or NULL. */
-struct cgroup *cgroup_of_thread(uint32_t tid);
 
 /*
  * Makes *cgroup, a reference or NULL, the one that the process is in now. It stays the same object

@@ -14,13 +14,14 @@
 static void test_the_hierarchy_that_tells_most_is_taken(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "\n0::/a b\n", "/a b" },
-		{ "\n0::/a.scope (deleted)\n", "/a.scope" },
-		{ "\n1:name=systemd:/a.service\n", "/a.service" },
-		{ "\n1:name=systemd:/a.service\n0::/\n", "/a.service" },
-		{ "\n1:name=systemd:/\n0::/mine\n", "/mine" },
-		{ "\n1:name=systemd:/docker/" ID "\n0::/system.slice/containerd.service\n",
+		{ "0::/a b\n", "/a b" },
+		{ "0::/a.scope (deleted)\n", "/a.scope" },
+		{ "1:name=systemd:/a.service\n", "/a.service" },
+		{ "1:name=systemd:/a.service\n0::/\n", "/a.service" },
+		{ "1:name=systemd:/\n0::/mine\n", "/mine" },
+		{ "1:name=systemd:/docker/" ID "\n0::/system.slice/containerd.service\n",
 		  "/docker/" ID },
+		{ "0::/a:name=systemd:/b.service\n", "/a:name=systemd:/b.service" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -29,7 +30,26 @@ static void test_the_hierarchy_that_tells_most_is_taken(void **state)
 		assert_string_equal(cgroup->path, cases[i][1]);
 		cgroup_unref(cgroup);
 	}
-	assert_null(cgroup_from_memberships("\n2:cpu:/a\n"));
+	assert_null(cgroup_from_memberships("2:cpu:/a\n"));
+}
+
+static void test_more_cgroups_than_are_kept(void **state)
+{
+	const uint64_t limit = 16384;
+	struct cgroups cgroups;
+
+	cgroups_init(&cgroups, false);
+	for (uint64_t id = 1; id <= limit; id++)
+		cgroups_learn(&cgroups, id, "/old.service");
+
+	struct cgroup *held = cgroup_ref(cgroups_find(&cgroups, 1, 0));
+	assert_non_null(held);
+	cgroups_learn(&cgroups, limit + 1, "/new.service");
+	assert_null(cgroups_find(&cgroups, 1, 0));
+	assert_string_equal(cgroups_find(&cgroups, limit + 1, 0)->path, "/new.service");
+	assert_string_equal(held->path, "/old.service");
+	cgroup_unref(held);
+	cgroups_deinit(&cgroups);
 }
 
 static void expect_pod(const char *log_folder, const char *path, const char *expected)
@@ -75,6 +95,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_hierarchy_that_tells_most_is_taken),
+		cmocka_unit_test(test_more_cgroups_than_are_kept),
 		cmocka_unit_test(test_pods_are_named_by_their_logs),
 	};
 
