@@ -60,8 +60,11 @@ int replay_header_add_attr(struct replay_header *header, struct cursor attr, str
 {
 	struct replay_attr added = { .event = REPLAY_NO_EVENT };
 
-	if (header->attrs.n == MAX_ATTRS || header->attr_by_id.n + ids.left / 8 > MAX_IDS)
-		return error_set(err, -E2BIG, "it has too many events");
+	header->n_ids += ids.left / 8;
+	if (header->attrs.n == MAX_ATTRS)
+		return error_set(err, -E2BIG, "it describes more than %d events", MAX_ATTRS);
+	if (header->n_ids > MAX_IDS)
+		return error_set(err, -E2BIG, "its events have more than %d ids", MAX_IDS);
 	cursor_copy(&attr, &added.attr, MIN(attr.left, sizeof(added.attr)));
 	added.decoder = decoder_make(&added.attr);
 	if (array_push(&header->attrs, added) < 0)

@@ -24,6 +24,7 @@ struct replay_attr {
 struct replay_header {
 	struct interner strings;
 	ARRAY(struct replay_attr) attrs;
+	size_t n_ids;                  /* with repeats, which take time too */
 	struct idmap attr_by_id;       /* index + 1 */
 	struct idmap build_id_by_path; /* both are strings */
 	struct profile_host host;      /* its strings are NULL until they are known */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Made-up recordings in the pipe form. The system tests have real ones, in both forms. */
+/* Made-up recordings, most in the pipe form. The system tests have real ones, in both forms. */
 
 #include "daemon/sampler/replay/replay.h"
 
@@ -313,6 +313,67 @@ static void test_what_cannot_be_read_is_named(void **state)
 	expect_refusal(&file, "not a recording of perf");
 }
 
+static void test_the_limit_of_events(void **state)
+{
+	const struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+		                               .config = PERF_COUNT_SW_DUMMY };
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0, (struct perf_event_attr){ 0 });
+	for (uint64_t i = 1; i < 4096; i++)
+		put_event(&file, i, dummy);
+	expect(&file, "");
+	put_event(&file, 4096, dummy);
+	expect(&file, "it describes more than 4096 events");
+}
+
+/* The file form without samples. The ids of both events, and the host's name, are runs of zeroes.
+ */
+static void expect_of_file(uint64_t n_ids, uint64_t name_bytes, const char *expected)
+{
+	struct start {
+		char magic[8];
+		uint64_t size, attr_size, attrs[2], data[2], event_types[2], features[4];
+		struct {
+			struct perf_event_attr attr;
+			uint64_t ids[2];
+		} events[2];
+		struct perf_event_header record;
+		uint64_t name[2];
+	} start = {
+		.size = offsetof(struct start, events),
+		.attr_size = sizeof(start.events[0]),
+		.attrs = { offsetof(struct start, events), sizeof(start.events) },
+		.data = { offsetof(struct start, record), sizeof(start.record) },
+		.features = { 1 << 3 },
+		.events[0].ids = { sizeof(start), n_ids / 2 * 8 },
+		.events[1].ids = { sizeof(start), (n_ids - n_ids / 2) * 8 },
+		.record = { .type = REPLAY_FINISHED_ROUND, .size = sizeof(start.record) },
+		.name = { sizeof(start), name_bytes },
+	};
+	const size_t size = sizeof(start) + MAX(8 * n_ids, name_bytes);
+	CLEANUP_FREE uint8_t *bytes = calloc(1, size);
+
+	assert_non_null(bytes);
+	memcpy(start.magic, "PERFILE2", sizeof(start.magic));
+	memcpy(bytes, &start, sizeof(start));
+	expect(&(struct buffer){ .items = bytes, .n = size }, expected);
+}
+
+static void test_the_limit_of_ids_counts_repeats(void **state)
+{
+	expect_of_file(1048576, 8, "");
+	expect_of_file(1048577, 8, "its events have more than 1048576 ids");
+}
+
+static void test_the_limit_of_a_section(void **state)
+{
+	expect_of_file(2, 64 * MIB, "");
+	expect_of_file(2, 64 * MIB + 1,
+	               "[the end of the recording is missing, and with it the names of "
+	               "events and the build IDs of files]");
+}
+
 /* The sanitizers, and describe(), judge what comes out. */
 static void test_damage_does_no_harm(void **state)
 {
@@ -346,6 +407,9 @@ int main(void)
 		cmocka_unit_test(test_compressed_records),
 		cmocka_unit_test(test_a_cut_recording_keeps_its_whole_records),
 		cmocka_unit_test(test_what_cannot_be_read_is_named),
+		cmocka_unit_test(test_the_limit_of_events),
+		cmocka_unit_test(test_the_limit_of_ids_counts_repeats),
+		cmocka_unit_test(test_the_limit_of_a_section),
 		cmocka_unit_test(test_damage_does_no_harm),
 	};
 
