@@ -19,11 +19,12 @@ static void skip_fields(struct cursor *cursor, uint64_t bits)
 }
 
 void replay_counts_begin(struct replay_counts *counts, const struct replay_attr *attr,
-                         const struct perf_event_header *raw, uint32_t tid)
+                         const struct perf_event_header *raw, const struct record *record)
 {
 	counts->format = attr->attr.read_format;
 	counts->event = attr->event;
-	counts->tid = attr->attr.inherit ? tid : 0;
+	counts->tid = attr->attr.inherit ? record->tid : 0;
+	counts->n_branches = record->sample.n_branches;
 	counts->values = cursor_make(raw + 1, raw->size - sizeof(*raw));
 	counts->n_left = 1;
 
@@ -81,8 +82,7 @@ int replay_counts_next(struct replay_counts *counts, const struct replay_header 
 			continue;
 
 		/* The branches were taken once, so they stay with the event that was sampled. */
-		if (attr->event != counts->event)
-			sample->n_branches = 0;
+		sample->n_branches = attr->event == counts->event ? counts->n_branches : 0;
 		sample->event = attr->event;
 		return 1;
 	}

@@ -16,15 +16,16 @@ struct replay_counts {
 	struct cursor values;
 	uint64_t n_left;
 	uint64_t format;
+	size_t n_branches;
 	uint32_t event; /* of the sample itself */
 	uint32_t tid;   /* if each thread counts for itself; else 0 */
 };
 
 void replay_counts_deinit(struct replay_counts *counts);
 
-/* `raw` is a sample of `attr` that was decoded without failure, and outlives its counts. */
+/* `raw` is a sample of `attr` that was decoded into `record`, and outlives its counts. */
 void replay_counts_begin(struct replay_counts *counts, const struct replay_attr *attr,
-                         const struct perf_event_header *raw, uint32_t tid);
+                         const struct perf_event_header *raw, const struct record *record);
 
 /* Returns 1, having set the sample's event and value, or 0 if none is left, or -ENOMEM. */
 int replay_counts_next(struct replay_counts *counts, const struct replay_header *header,

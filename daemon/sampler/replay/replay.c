@@ -200,7 +200,7 @@ static bool adjust_sample(struct replay *replay, const struct replay_attr *attr,
 		chain_from_branches(replay, &record->sample);
 	if (attr->attr.sample_type & PERF_SAMPLE_READ) {
 		replay->sample = *record;
-		replay_counts_begin(&replay->counts, attr, replay->current, record->tid);
+		replay_counts_begin(&replay->counts, attr, replay->current, record);
 		return false;
 	}
 	replay->n_unreadable += attr->event == REPLAY_NO_EVENT;

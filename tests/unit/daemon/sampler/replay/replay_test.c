@@ -73,6 +73,8 @@ static void describe(const struct replay *replay, const struct record *record, F
 	              record->time_ns, sample->value);
 	for (size_t i = 0; i < sample->n_user; i++)
 		(void)fprintf(out, "<%lx", sample->user_chain[i]);
+	for (size_t i = 0; i < sample->n_branches; i++)
+		(void)fprintf(out, ">%lx", (uint64_t)sample->branches[i].to);
 	(void)fputc(' ', out);
 }
 
@@ -176,6 +178,21 @@ static void test_group_counts_become_samples(void **state)
 
 	put_group(&file);
 	expect(&file, "cycles@1*30 cycles#2@1*4 cycles@2*20 cycles@3*25 cycles#2@3*5 ");
+}
+
+/* As where Intel's `slots` must lead the group, and cannot be sampled. */
+static void test_branches_stay_with_a_sampled_event_that_does_not_lead(void **state)
+{
+	const struct perf_event_attr attr = {
+		.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID,
+	};
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0, attr);
+	put_event(&file, 1, attr);
+	PUT_SAMPLE(&file, 1, 1, 2, 30, FIRST_ID, 4, FIRST_ID + 1, 1, 0x20, 0x40, 0);
+	expect(&file, "cycles@1*30 cycles#2@1*4>40 ");
 }
 
 static void test_branch_call_stacks_become_chains(void **state)
@@ -401,6 +418,7 @@ int main(void)
 		cmocka_unit_test(test_rounds_are_sorted),
 		cmocka_unit_test(test_events_of_any_age_are_named),
 		cmocka_unit_test(test_group_counts_become_samples),
+		cmocka_unit_test(test_branches_stay_with_a_sampled_event_that_does_not_lead),
 		cmocka_unit_test(test_branch_call_stacks_become_chains),
 		cmocka_unit_test(test_losses_are_counted_once),
 		cmocka_unit_test(test_mappings_get_only_what_identifies_their_file),
