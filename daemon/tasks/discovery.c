@@ -109,10 +109,6 @@ void discover_all(struct processes *processes, uint32_t epoch)
 {
 	CLEANUP(closedir) DIR *folder = opendir("/proc");
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-
-		if (pid != 0)
-			(void)discover_process(processes, pid, epoch);
-	}
+	for (uint32_t pid; folder && (pid = proc_next_id(folder));)
+		(void)discover_process(processes, pid, epoch);
 }

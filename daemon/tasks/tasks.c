@@ -165,7 +165,7 @@ void tasks_track(struct tasks *tasks, const struct record *record)
 	if (tasks->is_live)
 		shed_if_crowded(&tasks->shed, &tasks->processes, &tasks->files, record->time_ns);
 	if (record->type == RECORD_LOST) {
-		tasks_doubt(tasks);
+		tasks->epoch += tasks->is_live;
 	} else if (record->type == RECORD_CGROUP) {
 		cgroups_learn(&tasks->cgroups, record->cgroup.id, record->cgroup.path);
 	} else if (record->pid == 0 || record->pid == RECORD_NO_TASK) {
@@ -181,11 +181,6 @@ void tasks_track(struct tasks *tasks, const struct record *record)
 	           (process = tasks_get_process(tasks, record->pid))) {
 		(record->comm.is_exec ? track_exec : track_comm)(tasks, process, record);
 	}
-}
-
-void tasks_doubt(struct tasks *tasks)
-{
-	tasks->epoch += tasks->is_live;
 }
 
 static void bury(struct tasks *tasks, const struct grave *grave)

@@ -35,11 +35,11 @@ int tasks_new(bool is_live, struct tasks **ret, struct error *err);
 void tasks_free(struct tasks *tasks);
 DEFINE_CLEANUP(struct tasks *, tasks_free);
 
-/* Follows a fork, an exec, a new name, a mapping, an exit, a new cgroup, or a loss. */
+/*
+ * Follows a fork, an exec, a new name, a mapping, an exit, a new cgroup, or a loss. After a loss,
+ * all is read from /proc again, when needed.
+ */
 void tasks_track(struct tasks *tasks, const struct record *record);
-
-/* Says that there is a gap in the records. All is then read from /proc again, when needed. */
-void tasks_doubt(struct tasks *tasks);
 
 /* Forgets the tasks that ended a while before the records' time. */
 void tasks_expire(struct tasks *tasks, uint64_t now_ns);
