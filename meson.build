@@ -34,7 +34,7 @@ capstone = dependency('capstone', include_type: 'system', required: get_option('
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
 sqlite = dependency('sqlite3', required: get_option('sqlite'))
 ncurses = dependency('ncursesw', include_type: 'system', required: get_option('ncurses'))
-microhttpd = dependency('libmicrohttpd', version: '>= 0.9.72', required: get_option('exporter'))
+microhttpd = dependency('libmicrohttpd', version: '>= 0.9.73', required: get_option('exporter'))
 cmocka = dependency('cmocka', required: get_option('tests'))
 protoc = find_program('protoc-c')
 
