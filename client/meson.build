@@ -2,7 +2,6 @@
 
 client_sources = files(
   'connection.c',
-  'counts.c',
   'document.c',
   'figure.c',
   'json_stream.c',
@@ -15,6 +14,7 @@ client_sources = files(
   'progress.c',
   'ratios.c',
   'reading.c',
+  'readout.c',
   'recording.c',
   'sampling.c',
   'table.c',

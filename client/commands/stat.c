@@ -3,8 +3,8 @@
 
 #include "client/commands/commands.h"
 #include "client/connection.h"
-#include "client/counts.h"
 #include "client/outcome.h"
+#include "client/readout.h"
 #include "client/target.h"
 #include "client/workload.h"
 #include "common/log.h"
@@ -120,7 +120,7 @@ static int print_counts(struct run *run, bool is_last, struct error *err)
 	if (r < 0)
 		return r;
 
-	struct counts counts = {
+	struct readout readout = {
 		.events = json_get(reply, "recent"),
 		.start_seconds = seconds_at(run, run->printed_ns),
 		.end_seconds = seconds_at(run, now_ns),
@@ -128,15 +128,15 @@ static int print_counts(struct run *run, bool is_last, struct error *err)
 		.is_in_series = run->settings.interval_ns > 0,
 	};
 	run->printed_ns = now_ns;
-	if (counts.is_in_series)
-		r = counts_print(&counts, &run->settings.output, &run->output, err);
+	if (readout.is_in_series)
+		r = readout_print(&readout, &run->settings.output, &run->output, err);
 	if (r < 0 || !is_last)
 		return r;
 
-	counts.events = json_get(reply, "whole");
-	counts.start_seconds = 0;
-	counts.is_interval = false;
-	return counts_print(&counts, &run->settings.output, &run->output, err);
+	readout.events = json_get(reply, "whole");
+	readout.start_seconds = 0;
+	readout.is_interval = false;
+	return readout_print(&readout, &run->settings.output, &run->output, err);
 }
 
 /* Returns false when every process has ended. One that cannot be waited for never does. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "client/counts.h"
+#include "client/readout.h"
 
 #include <inttypes.h>
 
@@ -52,9 +52,9 @@ static bool is_clock(json_object *event)
 	return strcmp(json_get_text(event, "value_unit"), "nanoseconds") == 0;
 }
 
-static size_t n_shown(const struct counts *counts, const struct output_settings *settings)
+static size_t n_shown(const struct readout *readout, const struct output_settings *settings)
 {
-	size_t n = json_length(counts->events);
+	size_t n = json_length(readout->events);
 
 	return settings->limit > 0 ? MIN(n, settings->limit) : n;
 }
@@ -72,26 +72,26 @@ static void add_ratios(json_object *ratios, json_object *events)
 			                        count_of(column.cells[ratio.denominator]));
 }
 
-static int print_json(const struct counts *counts, const struct output_settings *settings,
+static int print_json(const struct readout *readout, const struct output_settings *settings,
                       struct output *output, struct error *err)
 {
 	CLEANUP_JSON json_object *root = json_object_new_object();
 
-	if (counts->is_interval) {
+	if (readout->is_interval) {
 		json_object *interval = json_add_object(root, "interval");
 
-		json_add_double(interval, "start_seconds", counts->start_seconds);
-		json_add_double(interval, "end_seconds", counts->end_seconds);
+		json_add_double(interval, "start_seconds", readout->start_seconds);
+		json_add_double(interval, "end_seconds", readout->end_seconds);
 	}
-	json_add_double(root, "elapsed_seconds", counts->end_seconds - counts->start_seconds);
+	json_add_double(root, "elapsed_seconds", readout->end_seconds - readout->start_seconds);
 
 	json_object *events = json_add_array(root, "events");
-	for (size_t i = 0; i < n_shown(counts, settings); i++)
-		json_add(events, NULL, json_object_get(json_item(counts->events, i)));
-	add_ratios(json_add_object(root, "ratios"), counts->events);
+	for (size_t i = 0; i < n_shown(readout, settings); i++)
+		json_add(events, NULL, json_object_get(json_item(readout->events, i)));
+	add_ratios(json_add_object(root, "ratios"), readout->events);
 
 	const char *text =
-		json_serialize(root, counts->is_in_series ? JSON_COMPACT : JSON_INDENTED);
+		json_serialize(root, readout->is_in_series ? JSON_COMPACT : JSON_INDENTED);
 	if (!text)
 		return error_no_memory(err);
 	(void)fprintf(output->file, "%s\n", text);
@@ -111,11 +111,11 @@ static void add_count(struct table *table, json_object *event, json_object *cell
 		table_add(table, "%" PRIu64, json_get_u64(cell, "count"));
 }
 
-static void add_note(struct table *table, const struct counts *counts, size_t index, int64_t cpu)
+static void add_note(struct table *table, const struct readout *readout, size_t index, int64_t cpu)
 {
-	const struct column column = column_of(counts->events, cpu);
-	json_object *event = json_item(counts->events, index), *cell = column.cells[index];
-	const double seconds = counts->end_seconds - counts->start_seconds;
+	const struct column column = column_of(readout->events, cpu);
+	json_object *event = json_item(readout->events, index), *cell = column.cells[index];
+	const double seconds = readout->end_seconds - readout->start_seconds;
 	char text[RATIO_TEXT_SIZE];
 	struct ratio ratio;
 
@@ -151,10 +151,10 @@ static struct layout choose_layout(json_object *events)
 	return layout;
 }
 
-static void add_row(struct table *table, struct layout layout, const struct counts *counts,
+static void add_row(struct table *table, struct layout layout, const struct readout *readout,
                     size_t index, int64_t cpu)
 {
-	json_object *event = json_item(counts->events, index), *cell = cell_of(event, cpu);
+	json_object *event = json_item(readout->events, index), *cell = cell_of(event, cpu);
 
 	table_add(table, "%s", json_get_text(event, "name"));
 	if (layout.has_cpus && cpu == ALL_CPUS)
@@ -166,14 +166,14 @@ static void add_row(struct table *table, struct layout layout, const struct coun
 		table_add(table, "%.1f%%", 100 * json_get_double(cell, "running_fraction"));
 	else if (layout.has_running)
 		table_add(table, "-");
-	add_note(table, counts, index, cpu);
+	add_note(table, readout, index, cpu);
 }
 
-static int print_table(const struct counts *counts, const struct output_settings *settings,
+static int print_table(const struct readout *readout, const struct output_settings *settings,
                        struct output *output, struct error *err)
 {
 	CLEANUP(table_deinit) struct table table = { 0 };
-	const struct layout layout = choose_layout(counts->events);
+	const struct layout layout = choose_layout(readout->events);
 
 	table_add_column(&table, "EVENT", COLUMN_WORD);
 	if (layout.has_cpus)
@@ -183,28 +183,28 @@ static int print_table(const struct counts *counts, const struct output_settings
 		table_add_column(&table, "RUNNING", COLUMN_NUMBER);
 	table_add_column(&table, "NOTE", COLUMN_TEXT);
 
-	for (size_t i = 0; i < MIN(n_shown(counts, settings), PROFILE_MAX_EVENTS); i++) {
-		add_row(&table, layout, counts, i, ALL_CPUS);
-		JSON_FOREACH(cell, json_get(json_item(counts->events, i), "cpus"))
-			add_row(&table, layout, counts, i, (int64_t)json_get_u64(cell, "cpu"));
+	for (size_t i = 0; i < MIN(n_shown(readout, settings), PROFILE_MAX_EVENTS); i++) {
+		add_row(&table, layout, readout, i, ALL_CPUS);
+		JSON_FOREACH(cell, json_get(json_item(readout->events, i), "cpus"))
+			add_row(&table, layout, readout, i, (int64_t)json_get_u64(cell, "cpu"));
 	}
 
-	if (counts->is_interval)
-		(void)fprintf(output->file, "From %.3f to %.3f s\n", counts->start_seconds,
-		              counts->end_seconds);
+	if (readout->is_interval)
+		(void)fprintf(output->file, "From %.3f to %.3f s\n", readout->start_seconds,
+		              readout->end_seconds);
 	else
-		(void)fprintf(output->file, "Counted for %.3f s\n", counts->end_seconds);
+		(void)fprintf(output->file, "Counted for %.3f s\n", readout->end_seconds);
 	int r = table_print(&table, output, err);
-	if (counts->is_interval)
+	if (readout->is_interval)
 		(void)fputc('\n', output->file);
 	return r;
 }
 
-int counts_print(const struct counts *counts, const struct output_settings *settings,
-                 struct output *output, struct error *err)
+int readout_print(const struct readout *readout, const struct output_settings *settings,
+                  struct output *output, struct error *err)
 {
-	int r = settings->json ? print_json(counts, settings, output, err)
-	                       : print_table(counts, settings, output, err);
+	int r = settings->json ? print_json(readout, settings, output, err)
+	                       : print_table(readout, settings, output, err);
 
 	(void)fflush(output->file);
 	return r;

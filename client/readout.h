@@ -6,7 +6,7 @@
 #include "client/output.h"
 #include "common/json_read.h"
 
-struct counts {
+struct readout {
 	json_object *events;  /* an array of io.profd.Events' EventCount */
 	double start_seconds; /* from when counting began */
 	double end_seconds;
@@ -14,5 +14,5 @@ struct counts {
 	bool is_in_series; /* there are intervals, so a JSON document takes one line */
 };
 
-int counts_print(const struct counts *counts, const struct output_settings *settings,
-                 struct output *output, struct error *err);
+int readout_print(const struct readout *readout, const struct output_settings *settings,
+                  struct output *output, struct error *err);
