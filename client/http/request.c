@@ -141,12 +141,24 @@ static int select_next_seconds(struct request *request, uint64_t max_seconds_ns,
 	return 0;
 }
 
+const char *request_authority(const char *target)
+{
+	size_t length = strcspn(target, ":/?");
+	bool is_http = (length == 4 || length == 5) && strncasecmp(target, "https", length) == 0;
+
+	return is_http && strncmp(target + length, "://", 3) == 0 ? target + length + 3 : NULL;
+}
+
 int request_parse(const char *target, uint64_t now_wall_ns, uint64_t max_seconds_ns,
                   struct request *request, struct error *err)
 {
 	if (strlen(target) > REQUEST_MAX_BYTES)
 		return error_set(err, -ENAMETOOLONG, "a URL may have at most %llu bytes",
 		                 REQUEST_MAX_BYTES);
+
+	const char *authority = request_authority(target);
+	if (authority)
+		target = authority + strcspn(authority, "/?");
 
 	char *rest = request->decoded = strdup(target);
 	if (!rest)
@@ -155,7 +167,8 @@ int request_parse(const char *target, uint64_t now_wall_ns, uint64_t max_seconds
 	request->selection.now_wall_ns = now_wall_ns;
 
 	char *path = strsep(&rest, "?");
-	int r = decode(path, err) ?: routes_find(path, &request->route, err);
+	int r = decode(path, err)
+	                ?: routes_find(authority && !*path ? "/" : path, &request->route, err);
 	for (char *value; r == 0 && (value = strsep(&rest, "&"));) {
 		char *name = strsep(&value, "=");
 

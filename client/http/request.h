@@ -20,6 +20,9 @@ struct request {
 void request_deinit(struct request *request);
 DEFINE_DEINIT(struct request, request_deinit);
 
+/* What follows "http://" in a target that is a whole URL (RFC 9112, 3.2.2), or else NULL. */
+const char *request_authority(const char *target);
+
 /*
  * `target` is as it stands in the request line. Does no I/O. Fails with -ENOENT for an unknown
  * path, -ENAMETOOLONG, and -EINVAL; the request must be deinitialised in any case.

@@ -14,6 +14,18 @@ static const char *header_of(const struct client *client, const char *name)
 	return MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, name);
 }
 
+/* The host of a whole URL takes the place of the header. */
+static bool has_allowed_host(const struct guard *guard, const struct client *client)
+{
+	const char *authority = request_authority(client->target);
+
+	if (!authority)
+		return guard_allows_host(guard, header_of(client, "Host"));
+
+	CLEANUP_FREE char *host = strndup(authority, strcspn(authority, "/?"));
+	return host && guard_allows_host(guard, host);
+}
+
 enum MHD_Result service_admit(struct service *service, struct client *client, const char *method,
                               bool checks_host)
 {
@@ -21,7 +33,7 @@ enum MHD_Result service_admit(struct service *service, struct client *client, co
 	const char *length = header_of(client, "Content-Length") ?: "0";
 	struct MHD_Connection *connection = client->connection;
 
-	if (checks_host && !guard_allows_host(guard, header_of(client, "Host")))
+	if (checks_host && !has_allowed_host(guard, client))
 		return replies_send_text(
 			connection, MHD_HTTP_FORBIDDEN,
 			"the Host header does not name this machine's loopback: use "

@@ -91,6 +91,9 @@ def test_the_host_header(profctl):
         for host in ("rebound.example", "localhost.example", "127.0.0.1.example:7360"):
             for path in ROUTES:
                 assert exporter.get(path, headers={"Host": host}).status == 403, (host, path)
+        for named, header, status in (("localhost", "a.example", 200), ("a.example", "[::1]", 403)):
+            reply = exporter.get(f"http://{named}:80/metrics", headers={"Host": header})
+            assert reply.status == status, named
 
 
 def test_other_addresses_need_tls_and_a_token(profctl, secured):

@@ -62,6 +62,19 @@ static void test_which_metrics_are_plain(void **state)
 	assert_false(request_is_plain(&request));
 }
 
+static void test_a_whole_url_is_its_path_and_query(void **state)
+{
+	CLEANUP(request_deinit) struct request request = { 0 };
+
+	assert_int_equal(parse("HTTP://localhost:7360/snapshot?comm=http://a/b", &request), 0);
+	assert_string_equal(request.route->path, "/snapshot");
+	assert_string_equal(request.selection.names[FILTER_COMM].items[0], "http://a/b");
+	assert_int_equal(parse("https://[::1]?unit=a", &request), 0);
+	assert_string_equal(request.route->path, "/");
+	assert_int_equal(parse("ftp://localhost/snapshot", &request), -ENOENT);
+	assert_int_equal(parse("http:/snapshot", &request), -ENOENT);
+}
+
 static void test_what_is_refused(void **state)
 {
 	static const char *const wrong[] = {
@@ -87,6 +100,7 @@ int main(void)
 		cmocka_unit_test(test_a_plus_in_a_name),
 		cmocka_unit_test(test_seconds_are_the_time_to_come),
 		cmocka_unit_test(test_which_metrics_are_plain),
+		cmocka_unit_test(test_a_whole_url_is_its_path_and_query),
 		cmocka_unit_test(test_what_is_refused),
 	};
 
