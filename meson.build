@@ -16,8 +16,8 @@ add_project_arguments('-D_GNU_SOURCE', cc.get_supported_arguments(
 ), language: 'c')
 add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', language: 'c')
 
-systemd = dependency('libsystemd')
-json_c = dependency('json-c')
+systemd = dependency('libsystemd', version: '>= 248')
+json_c = dependency('json-c', version: '>= 0.14')
 libdw = [dependency('libelf'), dependency('libdw')]
 protobuf_c = dependency('libprotobuf-c')
 zstd = dependency('libzstd')
@@ -25,7 +25,6 @@ zlib = dependency('zlib')
 lzma = dependency('liblzma')
 seccomp = dependency('libseccomp')
 iberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
-inih = dependency('inih')
 xxhash = dependency('libxxhash')
 libm = cc.find_library('m')
 threads = dependency('threads')
@@ -88,7 +87,7 @@ common = declare_dependency(sources: profile_messages[1], dependencies: common_n
 parts = {}
 foreach name, part : {
   'resolver': [resolver_sources, [], [libdw, lzma, seccomp, iberty], [capstone]],
-  'daemon': [daemon_sources, embedded, [inih, libm, threads], []],
+  'daemon': [daemon_sources, embedded, [libm, threads], []],
   'client': [[client_sources, pprof_messages[0]], [embedded, pprof_messages[1]],
              [libm, threads, sqlite, ncurses], [debuginfod]],
 }

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <ini.h>
 
 #include "common/io.h"
 #include "common/sampling.h"
@@ -59,7 +58,6 @@ struct parser {
 	enum section section;
 	size_t session; /* the section's index among the sessions, or else 0 */
 	unsigned set_at[CONFIG_MAX_SESSIONS][ARRAY_SIZE(keys)];
-	int status;
 	struct error *err;
 };
 
@@ -130,7 +128,6 @@ static int enter_session(struct parser *parser, const char *name)
 	return 0;
 }
 
-/* inih would cut a long name short, and tell nothing of a section without keys. */
 static int enter_section(struct parser *parser, char *text)
 {
 	static const char session[] = "session", separators[] = " :.";
@@ -218,53 +215,47 @@ static int parse_setting(struct parser *parser, const char *name, const char *va
 	return 0;
 }
 
-static int on_setting(void *context, const char *section, const char *name, const char *value)
+/* Takes the next line, with all its blanks as spaces, and without its ending. */
+static int take_line(struct parser *parser, char ret[static MAX_LINE_BYTES + 1])
 {
-	struct parser *parser = context;
-
-	parser->status = parse_setting(parser, name, value);
-	return parser->status == 0;
-}
-
-/* inih's source of lines. It counts them, and refuses one that inih would split in two. */
-static char *next_line(char *line, int size, void *context)
-{
-	struct parser *parser = context;
-
 	/* Each of several files that were joined may bring one. */
 	if (strncmp(parser->rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
 		parser->rest += strlen(BYTE_ORDER_MARK);
-	if (!*parser->rest)
-		return NULL;
 	parser->line++;
 
 	size_t length = strcspn(parser->rest, "\r\n");
-	if (length >= (size_t)size) {
-		parser->status = error_set(parser->err, -EINVAL, "the line is longer than %d bytes",
-		                           size - 1);
-		return NULL;
-	}
+	if (length > MAX_LINE_BYTES)
+		return error_set(parser->err, -EINVAL, "the line is longer than %d bytes",
+		                 MAX_LINE_BYTES);
 
-	/* All blanks become spaces. No-break ones come with text that is copied from a web page. */
-	char *to = line;
+	/* No-break spaces come with text that is copied from a web page. */
 	for (const char *end = parser->rest + length; parser->rest < end; parser->rest++) {
 		bool is_no_break = strncmp(parser->rest, "\xc2\xa0", 2) == 0;
 
 		parser->rest += is_no_break;
-		*to++ = (char)(is_no_break || isspace((unsigned char)*parser->rest)
-		                       ? ' '
-		                       : *parser->rest);
+		*ret++ = (char)(is_no_break || isspace((unsigned char)*parser->rest)
+		                        ? ' '
+		                        : *parser->rest);
 	}
-	*to = '\0';
+	*ret = '\0';
 	parser->rest += *parser->rest == '\r';
 	parser->rest += *parser->rest == '\n';
+	return 0;
+}
 
-	char *start = config_value_trim(line);
-	if (*start == '[') {
-		parser->status = enter_section(parser, start + 1);
-		*line = '\0';
-	}
-	return parser->status < 0 ? NULL : line;
+static int parse_line(struct parser *parser, char *line)
+{
+	char *mark = strpbrk(line, "=:");
+
+	if (!*line || *line == '#' || *line == ';')
+		return 0;
+	if (*line == '[')
+		return enter_section(parser, line + 1);
+	if (!mark)
+		return error_set(parser->err, -EINVAL,
+		                 "expected [section], key = value, or a comment after #");
+	*mark = '\0';
+	return parse_setting(parser, config_value_trim(line), mark + 1);
 }
 
 static int parse_file(struct config *config, const struct buffer *file, struct error *err)
@@ -275,20 +266,18 @@ static int parse_file(struct config *config, const struct buffer *file, struct e
 		.section = SECTION_NONE,
 		.err = err,
 	};
+	char line[MAX_LINE_BYTES + 1] = "";
 
 	if (strlen(parser.rest) != file->n)
 		return error_set(err, -EINVAL, "%s has NUL bytes; save it as UTF-8 text",
 		                 config->path);
-
-	ini_allow_multiline = false; /* so that lines may be indented */
-	ini_allow_inline_comments = false;
-	ini_stop_on_first_error = true;
-	ini_max_line = MAX_LINE_BYTES + 1;
-	if (ini_parse_stream(next_line, &parser, on_setting, &parser) != 0 && parser.status == 0)
-		parser.status = error_set(err, -EINVAL,
-		                          "expected [section], key = value, or a comment after #");
-	if (parser.status < 0)
-		return error_wrap(err, parser.status, "%s:%u", config->path, parser.line);
+	while (*parser.rest) {
+		int r = take_line(&parser, line);
+		if (r == 0)
+			r = parse_line(&parser, config_value_trim(line));
+		if (r < 0)
+			return error_wrap(err, r, "%s:%u", config->path, parser.line);
+	}
 	return 0;
 }
 
@@ -304,6 +293,8 @@ int config_load(const char *path, struct config *ret, struct error *err)
 		return r;
 
 	r = io_read_file(AT_FDCWD, config.path, MAX_FILE_BYTES, &file);
+	if (r == -EFBIG)
+		return error_set(err, r, "%s is larger than 1 MiB", config.path);
 	if (r < 0 && (path || r != -ENOENT))
 		return error_system(err, r, "cannot read %s", config.path);
 	r = r < 0 ? 0 : parse_file(&config, &file, err);

@@ -127,7 +127,6 @@ char *config_value_trim(char *text)
 	return text + strspn(text, " ");
 }
 
-/* Not left to inih, which would take the ';' between two events for a comment's start. */
 static bool is_comment_mark(enum value_type type, char mark)
 {
 	return mark == '#' || (mark == ';' && type != VALUE_EVENTS);

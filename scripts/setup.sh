@@ -4,7 +4,7 @@
 
 BUILD_PACKAGES=(
 	gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler
-	libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev libinih-dev libjson-c-dev
+	libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev
 	liblzma-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsystemd-dev libxxhash-dev
 	libzstd-dev uthash-dev zlib1g-dev libncurses-dev libsqlite3-dev libmicrohttpd-dev scdoc
 )

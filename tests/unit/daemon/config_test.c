@@ -182,6 +182,7 @@ static void test_errors_name_the_line_and_the_cause(void **state)
 		{ "[store]\nsize = 1G\nsize = 2G", "3: size is already set in line 2" },
 		{ "[store]\nsize 1G\nx = 1",
 		  "2: expected [section], key = value, or a comment after #" },
+		{ "[session a]\ncpus = ,", "2: cpus: the list of CPUs is empty" },
 		{ "[store]\nsize = 100", "2: size: '100' is not between 1MiB and 1024TiB" },
 		{ "[store]\nretention = 7", "2: retention: '7' needs a unit, as in 12h or 7d" },
 		{ "[default]\nstacks = lbr", "2: stacks: 'lbr' is not dwarf, fp or none" },
@@ -199,10 +200,26 @@ static void test_long_lines_are_read_whole_or_refused(void **state)
 {
 	static char text[20100];
 
-	(void)snprintf(text, sizeof(text), "[store]\nsize = %10000s\n", "1G");
+	(void)snprintf(text, sizeof(text), "[store]\nsize = %16377s\n", "1G");
 	expect(text, usual);
-	(void)snprintf(text, sizeof(text), "[store]\nsize = %20000s\n", "1G");
+	(void)snprintf(text, sizeof(text), "[store]\nsize = %16378s\n", "1G");
 	expect(text, "2: the line is longer than 16384 bytes");
+}
+
+static void test_what_is_no_text_file_is_refused(void **state)
+{
+	CLEANUP_FD int fd = memfd_create("config", MFD_CLOEXEC);
+	struct config config;
+	struct error err;
+	char path[32];
+
+	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	assert_int_equal(ftruncate(fd, MIB), 0);
+	assert_int_equal(config_load(path, &config, &err), -EINVAL);
+	assert_non_null(strstr(err.message, "save it as UTF-8"));
+	assert_int_equal(ftruncate(fd, MIB + 1), 0);
+	assert_int_equal(config_load(path, &config, &err), -EFBIG);
+	assert_non_null(strstr(err.message, "larger than 1 MiB"));
 }
 
 static void test_a_named_file_must_exist(void **state)
@@ -223,6 +240,7 @@ int main(void)
 		cmocka_unit_test(test_files_as_people_save_them),
 		cmocka_unit_test(test_errors_name_the_line_and_the_cause),
 		cmocka_unit_test(test_long_lines_are_read_whole_or_refused),
+		cmocka_unit_test(test_what_is_no_text_file_is_refused),
 		cmocka_unit_test(test_a_named_file_must_exist),
 	};
 
