@@ -36,14 +36,17 @@ static uint64_t reaped_children_cpu_ns(void)
 	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }
 
-static void describe_daemon(const struct pipeline *pipeline, uint64_t started_ns,
+static void describe_daemon(const struct sessions *sessions, uint64_t started_ns,
                             json_object *daemon)
 {
+	const struct pipeline *pipeline = sessions->pipeline;
 	const struct agents *agents = pipeline ? unwinder_agents(pipeline->unwinder) : NULL;
 	uint64_t ring_bytes = pipeline ? sampler_ring_bytes(pipeline->sampler) : 0;
 	struct cost cost = { .cpu_ns = reaped_children_cpu_ns(), .memory_bytes = ring_bytes };
 
 	add_cost_of(&cost, getpid());
+	if (sessions->store)
+		add_cost_of(&cost, store_merger_pid(sessions->store));
 	if (agents) {
 		add_cost_of(&cost, worker_pid(agents->resolver));
 		add_cost_of(&cost, worker_pid(agents->finder));
@@ -74,7 +77,7 @@ static void describe_store(const struct sessions *sessions, json_object *store)
 
 void status_describe(const struct sessions *sessions, uint64_t started_ns, json_object *reply)
 {
-	describe_daemon(sessions->pipeline, started_ns, json_add_object(reply, "daemon"));
+	describe_daemon(sessions, started_ns, json_add_object(reply, "daemon"));
 	if (sessions->store)
 		describe_store(sessions, json_add_object(reply, "store"));
 

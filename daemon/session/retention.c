@@ -50,6 +50,14 @@ void retention_find_leaps(const struct retention *retention, struct layout_segme
 	}
 }
 
+void retention_doubt_downtime(struct retention *retention, uint64_t stored_wall_ns)
+{
+	const struct store_time *time = &retention->time;
+
+	retention->doubted_ns = time->wall_ns - MIN(stored_wall_ns, time->wall_ns);
+	retention->doubted_until_ns = time->now_ns + MIN(retention->limits.max_age_ns, HOUR_NS);
+}
+
 void retention_set_time(struct retention *retention, struct store_time time)
 {
 	/* The boot clock runs through a suspend, so only a step sets the two apart. */
@@ -86,9 +94,12 @@ uint64_t retention_segment_bytes(const struct retention *retention)
 
 bool retention_is_expired(const struct retention *retention, const struct layout_segment *segment)
 {
+	bool is_in_doubt = retention->time.now_ns < retention->doubted_until_ns;
+
 	/* One whose time is unknown may be a later version's, and only the size limit takes it. */
 	return !profile_range_is_empty(segment->extent) &&
-	       age_of(retention, segment) > retention->limits.max_age_ns;
+	       age_of(retention, segment) >
+	               retention->limits.max_age_ns + (is_in_doubt ? retention->doubted_ns : 0);
 }
 
 uint64_t retention_named_bytes(const struct retention *retention)

@@ -16,7 +16,17 @@ struct retention {
 	/* Setting the clock forward makes nothing older. */
 	int64_t stepped_ns;
 	uint64_t stepped_to_wall_ns;
+
+	/* Until then, this much of each age may be the clock's mistake. */
+	uint64_t doubted_until_ns;
+	uint64_t doubted_ns;
 };
+
+/*
+ * Only the clock says how long profd was down, and at a boot it may not have been set yet. So for
+ * a while the time since `stored_wall_ns`, the end of the history that was found, expires nothing.
+ */
+void retention_doubt_downtime(struct retention *retention, uint64_t stored_wall_ns);
 
 void retention_set_time(struct retention *retention, struct store_time time);
 

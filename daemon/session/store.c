@@ -104,6 +104,21 @@ static int load_kinds(struct store *store)
 	return r;
 }
 
+/* The history ends with the segment of `default` that was written last, whatever its date. */
+static void doubt_downtime(struct store *store)
+{
+	const struct store_folder *folder = find_folder(store, STORE_DEFAULT_SESSION);
+
+	for (size_t i = folder ? folder->segments.n : 0; i-- > 0;) {
+		struct profile_range extent = folder->segments.items[i].extent;
+
+		if (!profile_range_is_empty(extent)) {
+			retention_doubt_downtime(&store->retention, extent.until_ns);
+			return;
+		}
+	}
+}
+
 /* Comes before all writing: the disk may have been full at the start, or the folder deleted. */
 static int attach(struct store *store, struct error *err)
 {
@@ -120,6 +135,7 @@ static int attach(struct store *store, struct error *err)
 		fd_close(&store->disk.sessions_fd);
 		return error_system(err, r, "cannot read %s", store->disk.path);
 	}
+	doubt_downtime(store);
 	return 0;
 }
 
@@ -181,6 +197,11 @@ uint64_t store_session_size_bytes(const struct store *store, const char *name)
 	const struct store_folder *folder = find_folder(store, name);
 
 	return folder ? folder->size_bytes : 0;
+}
+
+pid_t store_merger_pid(const struct store *store)
+{
+	return store->merge.pid;
 }
 
 const char *store_error(const struct store *store)

@@ -15,7 +15,6 @@
 #define STORE_DEFAULT_SESSION "default"
 #define STORE_DEFAULT_AGE_NS (NS_PER_SEC * 7 * 24 * 3600)
 #define STORE_DEFAULT_SIZE_BYTES GIB
-#define STORE_MIN_SIZE_BYTES MIB
 #define STORE_NO_GROUP ((gid_t)-1)
 
 /* One moment on three clocks. Their differences show a suspend, or a step of the wall clock. */
@@ -75,6 +74,9 @@ int store_remove(struct store *store, const char *name, struct error *err);
 
 uint64_t store_size_bytes(const struct store *store);
 uint64_t store_session_size_bytes(const struct store *store, const char *name);
+
+/* The merging child until it has been reaped, or 0. */
+pid_t store_merger_pid(const struct store *store);
 
 /* Why nothing is being stored at present, or NULL. */
 const char *store_error(const struct store *store);

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """History on the host: crashes, restarts, bad disks, limits and the merging child."""
 
+import os
 import subprocess
 import time
 
 import pytest
 from support.needs import need_mount_namespace
 from support.paths import program
-from support.processes import wait_until
+from support.processes import children, stat_fields, status_number, wait_until
 
 
 def session(profd, name):
@@ -133,7 +134,7 @@ def test_a_named_session_stops_at_its_share(new_profd, work):
 
     big = session(profd, "big")
     assert "half of the store's size limit" in big["stop_reason"]
-    assert 256 * 1024 < big["stored_bytes"] < 768 * 1024
+    assert 256 * 1024 < big["stored_bytes"] <= 512 * 1024
     assert session(profd, "default")["state"] == "running"
     stored = profd.snapshot("--session", "big")["events"][0]["samples"]
     assert stored == big["events"][0]["samples"]
@@ -168,9 +169,34 @@ def test_the_child_merges_old_history(new_profd):
     assert cut["range"]["covered_seconds"] == 120
 
 
+SLOW_MERGER = """#!/usr/bin/python3
+import time
+kept = b"x" * (64 << 20)
+while time.process_time() < 1: pass
+open({ready!r}, "w").close()
+time.sleep(60)
+"""
+
+
+def test_status_counts_a_running_merger(new_profd, work):
+    profd = new_profd(start=False, wrapper=["env"])
+    ready = work / "ready"
+    profd.program("profd-merger", profd.wrapper).write_text(SLOW_MERGER.format(ready=str(ready)))
+    old_history(profd, "1m", 2 * 3600)
+    profd.start()
+    wait_until(ready.exists, "the merger")
+
+    pids = (profd.pid, *children(profd.pid))
+    ticks = sum(int(field) for pid in pids for field in stat_fields(pid)[11:13])
+    own_bytes = 1024 * status_number(profd.pid, "RssAnon")
+    cost = profd.cost()
+    assert cost["cpu_seconds"] >= ticks / os.sysconf("SC_CLK_TCK") - 0.01
+    assert cost["memory_bytes"] - cost["ring_bytes"] >= own_bytes / 2 + (64 << 20)
+
+
 def test_history_expires(new_profd):
     profd = new_profd(start=False, config="[store]\nretention = 2d\n")
-    old_history(profd, "1m", 3 * 86400)
+    old_history(profd, "1m", 4 * 86400)
     (expired,) = profd.state_dir.glob("sessions/default/*.profd")
     kept = old_history(profd, "1m", 86400)
 

@@ -192,6 +192,31 @@ static void test_a_burst_does_not_pass_the_half(void **state)
 	assert_null(store_error(simulation->store));
 }
 
+static void test_the_last_append_does_not_pass_the_half(void **state)
+{
+	struct simulation *simulation = *state;
+	struct error err = { 0 };
+
+	simulation->options.limits.max_size_bytes = MIB;
+	simulation->samples_per_tick = 100;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+
+	CLEANUP(sink_free) struct sink *named = start_named(simulation, "big", false);
+	do
+		simulation_wait(simulation, NS_PER_SEC);
+	while (simulation_feed(simulation, named) == 0);
+
+	/* As when many samples were still waiting for their names. */
+	uint64_t size_bytes = store_session_size_bytes(simulation->store, "big");
+	for (uint32_t i = 0; i < 20000; i++)
+		synthetic_add(sink_writer(named), simulation->time.now_ns - i, i);
+	assert_int_equal(sink_close(named, NULL, &err), -EDQUOT);
+	assert_non_null(strstr(err.message, "half of the store's size limit"));
+	assert_in_range(size_bytes, MIB * 7 / 16, MIB / 2);
+	assert_int_equal(simulation_disk_bytes(simulation), size_bytes);
+}
+
 static void test_a_configured_session_rolls_within_the_other_half(void **state)
 {
 	struct simulation *simulation = *state;
@@ -220,7 +245,8 @@ static void test_a_configured_session_rolls_within_the_other_half(void **state)
 	simulation_stop(simulation);
 	simulation_wait(simulation, 2 * DAY_NS);
 	simulation_start(simulation);
-	simulation_run(simulation, NS_PER_SEC);
+	simulation->tick_ns = HOUR_NS;
+	simulation_run(simulation, HOUR_NS);
 	assert_int_equal(store_session_size_bytes(simulation->store, "always"), 0);
 }
 
@@ -251,6 +277,37 @@ static void test_starting_under_a_wild_clock_expires_nothing(void **state)
 	assert_in_range(simulation_totals(simulation).extent.since_ns, MIDNIGHT_NS + 3 * DAY_NS,
 	                MIDNIGHT_NS + 4 * DAY_NS);
 	assert_int_equal(simulation_totals(simulation).extent.until_ns, simulation->time.wall_ns);
+}
+
+static void test_a_clock_that_is_set_right_soon_after_the_start_expires_nothing(void **state)
+{
+	static const uint64_t errors_ns[] = { 6 * DAY_NS, 20 * DAY_NS, 4000 * DAY_NS };
+	struct simulation *simulation = *state;
+
+	simulation->tick_ns = 10 * MINUTE_NS;
+	simulation_start(simulation);
+	for (size_t i = 0; i < ARRAY_SIZE(errors_ns); i++) {
+		simulation_run(simulation, 2 * DAY_NS);
+		restart_at(simulation, simulation->time.wall_ns + errors_ns[i]);
+		simulation_run(simulation, 50 * MINUTE_NS);
+		simulation->time.wall_ns -= errors_ns[i];
+		simulation_run(simulation, 2 * HOUR_NS);
+		assert_int_equal(simulation_totals(simulation).n_samples, simulation->n_samples);
+	}
+}
+
+static void test_time_down_counts_after_an_hour(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->tick_ns = 10 * MINUTE_NS;
+	simulation_start(simulation);
+	simulation_run(simulation, DAY_NS);
+	restart_at(simulation, MIDNIGHT_NS + 20 * DAY_NS);
+	simulation_run(simulation, 50 * MINUTE_NS);
+	assert_int_equal(simulation_totals(simulation).covered_ns, DAY_NS + 50 * MINUTE_NS);
+	simulation_run(simulation, 10 * MINUTE_NS);
+	assert_int_equal(simulation_totals(simulation).covered_ns, HOUR_NS);
 }
 
 static void test_a_stopped_session_stays_as_it_is(void **state)
@@ -334,8 +391,11 @@ int main(void)
 		SIMULATED_TEST(test_a_short_retention_is_followed_closely),
 		SIMULATED_TEST(test_named_sessions_stop_at_half),
 		SIMULATED_TEST(test_a_burst_does_not_pass_the_half),
+		SIMULATED_TEST(test_the_last_append_does_not_pass_the_half),
 		SIMULATED_TEST(test_a_configured_session_rolls_within_the_other_half),
 		SIMULATED_TEST(test_starting_under_a_wild_clock_expires_nothing),
+		SIMULATED_TEST(test_a_clock_that_is_set_right_soon_after_the_start_expires_nothing),
+		SIMULATED_TEST(test_time_down_counts_after_an_hour),
 		SIMULATED_TEST(test_a_stopped_session_stays_as_it_is),
 		SIMULATED_TEST(test_clock_steps_lose_and_double_nothing),
 		SIMULATED_TEST(test_suspend_and_reboot_are_gaps),
