@@ -49,6 +49,8 @@ unit_tests = {
   'daemon/tasks/tasks': [],
   'daemon/unwind/answers': [],
   'daemon/unwind/kallsyms': [],
+  'daemon/unwind/kernel': [],
+  'daemon/unwind/library': files('unit/daemon/unwind/puppets.c'),
   'daemon/unwind/offenders': [],
   'daemon/unwind/span_index': [],
   'daemon/unwind/walk': [],

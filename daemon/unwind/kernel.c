@@ -132,7 +132,7 @@ static void track_program(struct kernel *kernel, const struct record *record)
 	struct kernel_program *items = kernel->programs.items;
 	size_t first = count_programs_up_to(kernel, start - 1);
 	size_t last = count_programs_up_to(kernel, MAX(program.end - 1, start));
-	size_t n_added = kernel->programs.n < MAX_PROGRAMS &&
+	size_t n_added = kernel->programs.n - (last - first) < MAX_PROGRAMS &&
 	                 (is_removed ? listed && listed->start == start
 	                             : (program.name = strdup(record->ksymbol.name)) != NULL);
 

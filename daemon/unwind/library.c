@@ -107,8 +107,7 @@ static bool is_stalled(const struct library *library, const struct file *file)
 	return idmap_get(&library->stalled, stalled_key(file)) > clock_now() / NS_PER_SEC;
 }
 
-/* For the process of the search, before the children are given something that they have not seen.
- */
+/* For the process of the search, before the children get something that they have not seen. */
 static bool admit_user(struct shelf *shelf)
 {
 	struct library *library = shelf->library;
@@ -311,7 +310,9 @@ static void shelf_tidy(struct shelf *shelf, uint64_t now_ns, size_t budget_bytes
 		if (++n_versions == MAX_VERSIONS && !shelf_is_busy(shelf))
 			free_images(agents, TAKE_PTR(image->older));
 
-		image_pardon(image, now_ns);
+		/* A recording has a clock of its own, on which a pardon could come at once. */
+		if (shelf->library->source == LIBRARY_LIVE)
+			image_pardon(image, now_ns);
 		usage->n_loaded += image_is_loaded(agents, image);
 		if (!image_is_busy(image) &&
 		    (usage->n_loaded > MAX_LOADED || image->used_ns + unload_ns < now_ns))

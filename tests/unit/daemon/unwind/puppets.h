@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/*
+ * Stands in for common/resolver/worker.c, which the linker then leaves out. No child is started:
+ * requests wait until the test has them answered, and every function is called "work".
+ */
+
+#include "common/resolver/worker.h"
+
+struct puppets {
+	uint64_t size_bytes;           /* of every file: another size is another content */
+	enum worker_outcome searching; /* how the finder's requests end */
+	enum worker_outcome loading;   /* how the resolver's loadings do */
+	size_t n_searches;
+	size_t n_loads;
+	size_t n_unloads;
+};
+
+/* Answers every request, and those that the answers lead to. */
+void puppets_answer(struct puppets *puppets);
