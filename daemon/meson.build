@@ -4,6 +4,7 @@ daemon_sources = files(
   'config.c',
   'config_labels.c',
   'config_value.c',
+  'parents.c',
   'reload.c',
   'control/access.c',
   'control/doctor.c',

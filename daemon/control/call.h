@@ -43,6 +43,9 @@ struct interface {
 /* An object, which lives as long as the call. */
 json_object *call_parameters(const struct call *call);
 
+/* For a method that has none: fails if any is given. */
+int call_take_no_parameters(const struct call *call, struct error *err);
+
 /* The process that connected, or that made the private socket pair. */
 pid_t call_peer_pid(const struct call *call);
 

@@ -172,10 +172,9 @@ void doctor_judge(const struct doctor_facts *facts, json_object *checks)
 
 static int handle_examine(void *context, struct call *call, struct error *err)
 {
-	struct json_reader reader = json_reader_make(call_parameters(call), err);
 	struct doctor_facts facts;
 
-	int r = json_reader_finish(&reader);
+	int r = call_take_no_parameters(call, err);
 	if (r < 0)
 		return r;
 	doctor_gather(&facts);

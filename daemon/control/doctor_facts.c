@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "common/parse.h"
@@ -15,8 +14,7 @@
 #include "daemon/session/configured.h"
 #include "daemon/tasks/cgroups.h"
 #include "daemon/unwind/kallsyms.h"
-
-#define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel's PROC_PID_INIT_INO */
+#include "daemon/unwind/unwinder.h"
 
 /* 0 if there is no such setting. */
 static uint64_t read_setting(const char *path)
@@ -108,13 +106,11 @@ void doctor_gather(struct doctor_facts *ret)
 {
 	CLEANUP(config_deinit) struct config config = { 0 };
 	struct cpuset online = { 0 };
-	struct stat status;
 
 	*ret = (struct doctor_facts){
 		.is_root = geteuid() == 0,
 		.is_guest = is_guest(),
-		.in_pid_namespace = stat("/proc/self/ns/pid", &status) == 0 &&
-		                    status.st_ino != FIRST_PID_NAMESPACE,
+		.in_pid_namespace = !unwinder_sees_all_pids(),
 		.paranoia = scope_paranoia(),
 		.max_kernel_frames = read_setting("/proc/sys/kernel/perf_event_max_stack"),
 		.has_nmi_watchdog = read_setting("/proc/sys/kernel/nmi_watchdog") != 0,

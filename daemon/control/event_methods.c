@@ -173,9 +173,8 @@ static void add_counts(json_object *array, struct sites *sites, bool is_recent)
 static int handle_read_counts(void *context, struct call *call, struct error *err)
 {
 	const struct event_methods *methods = context;
-	struct json_reader reader = json_reader_make(call_parameters(call), err);
 
-	int r = json_reader_finish(&reader);
+	int r = call_take_no_parameters(call, err);
 	if (r < 0)
 		return r;
 	if (!methods->totals)

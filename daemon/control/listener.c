@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "common/varlink.h"
 #include "daemon/control/access.h"
+#include "daemon/parents.h"
 
 #define LOCK_NAME "lock"
 #define BACKLOG 128
@@ -24,26 +25,16 @@ struct listener {
 	bool is_bound;
 };
 
-/* Makes the folder and those above it. Anyone may pass through; the socket has its own mode. */
 static int open_folder(const char *folder, struct error *err)
 {
 	CLEANUP_FREE char *path = NULL;
-	int failure = 0;
 
-	if (asprintf(&path, "%s/", folder) < 0)
+	if (asprintf(&path, "%s/" FOLDERS_SOCKET_NAME, folder) < 0)
 		return error_no_memory(err);
 
-	mode_t old_mask = umask(0);
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		if (mkdir(path, 0755) < 0 && errno != EEXIST && failure == 0)
-			failure = error_last();
-		*slash = '/';
-	}
-	umask(old_mask);
-
+	int r = parents_make(path);
 	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd >= 0 ? fd : error_system(err, failure ?: error_last(), "cannot make %s", folder);
+	return fd >= 0 ? fd : error_system(err, r ?: error_last(), "cannot make %s", folder);
 }
 
 static int take_lock(struct listener *listener, const char *folder, struct error *err)

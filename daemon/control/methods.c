@@ -23,13 +23,6 @@ static int find_named(const struct methods *methods, struct call *call, struct s
 	return r < 0 ? r : sessions_find(methods->sessions, name, ret, err);
 }
 
-static int take_no_parameters(struct call *call, struct error *err)
-{
-	struct json_reader reader = json_reader_make(call_parameters(call), err);
-
-	return json_reader_finish(&reader);
-}
-
 static int need_store(const struct methods *methods, struct error *err)
 {
 	if (methods->sessions->store)
@@ -112,7 +105,7 @@ static int handle_import(void *context, struct call *call, struct error *err)
 	CLEANUP_FD int input_fd = call_take_fd(call, 0);
 	CLEANUP_FD int output_fd = call_take_fd(call, 1);
 
-	int r = take_no_parameters(call, err);
+	int r = call_take_no_parameters(call, err);
 	if (r < 0)
 		return r;
 	if (output_fd < 0)
@@ -158,7 +151,7 @@ static int handle_status(void *context, struct call *call, struct error *err)
 {
 	const struct methods *methods = context;
 
-	int r = take_no_parameters(call, err);
+	int r = call_take_no_parameters(call, err);
 	if (r >= 0)
 		status_describe(methods->sessions, methods->started_ns, call_reply(call));
 	return r;
@@ -169,7 +162,7 @@ static int handle_flush(void *context, struct call *call, struct error *err)
 	struct methods *methods = context;
 	struct waiter waiter = { .call = call, .wish = WISH_FLUSHED };
 
-	int r = take_no_parameters(call, err);
+	int r = call_take_no_parameters(call, err);
 	if (r < 0)
 		return r;
 	waiter.ticket = sessions_collect(methods->sessions);

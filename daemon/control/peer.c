@@ -60,6 +60,13 @@ json_object *call_parameters(const struct call *call)
 	return call->parameters;
 }
 
+int call_take_no_parameters(const struct call *call, struct error *err)
+{
+	struct json_reader reader = json_reader_make(call->parameters, err);
+
+	return json_reader_finish(&reader);
+}
+
 pid_t call_peer_pid(const struct call *call)
 {
 	return call->pid;

@@ -207,6 +207,7 @@ void import_describe(const struct import *import, json_object *reply)
 	json_add_text(session, "name", SESSION_NAME);
 	json_add_text(session, "state", "stopped");
 	json_add_bool(session, "named", false);
+	json_add_bool(session, "configured", false);
 	json_add_u64(session, "started_ms",
 	             recorded_time(import, import->first_ns).wall_ns / NS_PER_MS);
 	json_add_u64(session, "stopped_ms",

@@ -40,9 +40,8 @@ static int load(struct sessions *sessions, struct error *err)
 		if (!session)
 			return error_no_memory(err);
 		session->record = json_object_get(entry->record);
-		session->is_configured =
-			strcmp(entry->name, STORE_DEFAULT_SESSION) == 0 ||
-			json_object_get_boolean(json_get(entry->record, "configured"));
+		session->is_configured = strcmp(entry->name, STORE_DEFAULT_SESSION) == 0 ||
+		                         json_get_bool(entry->record, "configured");
 		session->stopped_ms = entry->is_running ? 0 : MAX(entry->stopped_ms, 1);
 		session->stop_reason = *reason ? strdup(reason) : NULL;
 		sessions->all.items[sessions->all.n++] = session;

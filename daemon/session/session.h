@@ -10,9 +10,8 @@ struct session {
 	bool is_named;
 	bool is_configured;
 	uint64_t started_ms;
-	uint64_t
-		stopped_ms; /* 0 until it is told to stop, and if it is to resume after a restart */
-	char *stop_reason;  /* or NULL */
+	uint64_t stopped_ms;  /* 0 until it is told to stop, and if it is to resume */
+	char *stop_reason;    /* or NULL */
 	uint64_t deadline_ns; /* or 0 */
 	bool is_behind;       /* samples were waiting when its tables were last published */
 
@@ -37,8 +36,7 @@ static inline bool session_is_sampling(const struct session *session)
 /* Keeps the first reason, which may be NULL. */
 void session_mark_stopped(struct session *session, const char *reason);
 
-/* The control interface's Session, which the caller owns; NULL without memory. `store` may be NULL.
- */
+/* The control interface's Session, for the caller; NULL without memory. `store` may be NULL. */
 json_object *session_describe(const struct session *session, const struct store *store);
 
 /* Sets the counts in a stopped session's record to zero. */

@@ -119,8 +119,7 @@ int sessions_launch(struct sessions *sessions, struct session *session, struct r
 	if (r < 0)
 		return r;
 
-	/* The new events are sampling already, and freeing the old ones drains: so that comes last.
-	 */
+	/* The new events sample already, and freeing the old ones drains: so that comes last. */
 	CLEANUP(run_free) struct run *retired = retire_run(sessions, session, &since_ns);
 	r = run_begin(run, &options, since_ns, err);
 	if (r < 0)

@@ -7,6 +7,7 @@
 
 #include "common/profile/layout.h"
 #include "common/thread.h"
+#include "daemon/parents.h"
 #include "daemon/session/store.h"
 
 /* A disk that is this far behind gains nothing from further requests. */
@@ -141,14 +142,11 @@ off_t store_disk_adopt_file(struct store_disk *disk, int folder_fd, const char *
  */
 static int open_state_folder(struct store_disk *disk)
 {
-	char *path = disk->path;
+	const char *path = disk->path;
 
-	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		if (slash[1 + strspn(slash + 1, "/")] != '\0')
-			(void)mkdir(path, 0755);
-		*slash = '/';
-	}
+	int r = parents_make(path);
+	if (r < 0)
+		return r;
 
 	bool is_new = mkdir(path, 0700) == 0;
 	if (!is_new && errno != EEXIST)

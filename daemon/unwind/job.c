@@ -68,8 +68,7 @@ static enum stack_state kernel_stack_state(const struct job *job,
 	if (sample->stack_bytes > 0)
 		return STACK_NONE;
 
-	/* A task that has given up its memory, and io_uring's workers, are as kernel threads are.
-	 */
+	/* A task that has given up its memory, or a worker of io_uring, has no user stack. */
 	if (has_trait(job, KERNEL_EXIT) || walk_pc(&job->walk) == 0)
 		return STACK_COMPLETE;
 	/* The registers are still the old program's, and may point anywhere in the new one. */

@@ -130,7 +130,7 @@ static void on_settled(struct agents *agents, const struct worker *worker)
 		worker_send(worker == agents->finder ? agents->resolver : agents->finder);
 }
 
-static bool is_in_first_pid_namespace(void)
+bool unwinder_sees_all_pids(void)
 {
 	const ino_t first = 0xeffffffc; /* PROC_PID_INIT_INO */
 	struct stat status;
@@ -166,7 +166,7 @@ int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct 
 		return error_no_memory(err);
 	unwinder->options = *options;
 	unwinder->agents = (struct agents){ .mailbox_fds = { -1, -1 }, .settled = on_settled };
-	unwinder->sees_all_pids = is_in_first_pid_namespace();
+	unwinder->sees_all_pids = unwinder_sees_all_pids();
 	unwinder->current = job_new();
 	if (!unwinder->current)
 		return error_no_memory(err);

@@ -40,6 +40,9 @@ void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns);
 /* Asks now the questions that are being gathered, as unwinder_tidy() does. */
 void unwinder_urge(struct unwinder *unwinder);
 
+/* False within a pid namespace, where the samples of processes outside it have the pid 0. */
+bool unwinder_sees_all_pids(void);
+
 /* For a sample with pid 0: false for the idle loop, or else who it belongs to. */
 bool unwinder_explain_pid_zero(struct unwinder *unwinder, const struct record *record,
                                enum stand_in *ret);

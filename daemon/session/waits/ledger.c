@@ -3,8 +3,7 @@
 
 #include "common/clock.h"
 
-/* A sum is stored as one wait from the start of its first, so it is off by no more than its span.
- */
+/* A sum is stored as one wait from the start of its first, so it is off by at most its span. */
 #define SHORT_WAIT_NS NS_PER_MS
 #define MAX_SPAN_NS (20 * NS_PER_MS)
 

@@ -37,7 +37,7 @@ struct wait_stack {
 	enum wait_source source;
 	bool is_named; /* and so its waits can be written */
 	bool is_preempted;
-	size_t latest_row; /* for waits.c: an index plus one, or 0 */
+	size_t latest_row; /* for the ledger: an index plus one, or 0 */
 
 	enum stack_state state;
 	struct wait_frames *frames; /* or NULL */

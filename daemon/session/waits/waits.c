@@ -177,8 +177,7 @@ static void on_switch_out(struct waits *waits, struct waiter *thread, const stru
 		is_preempted);
 }
 
-/* Begins a wait that no switch has begun. Returns false if the thread was not wanted, and is gone.
- */
+/* Begins a wait that no switch has begun. False if the thread was not wanted, and is gone. */
 static bool begin_unseen(struct waits *waits, struct waiter *thread, uint64_t time_ns)
 {
 	const struct record record = {

@@ -124,6 +124,20 @@ static void test_only_the_group_may_read(void **state)
 	(void)umask(mask);
 }
 
+static void test_the_umask_does_not_close_the_way_to_the_folder(void **state)
+{
+	struct simulation *simulation = *state;
+	char path[PATH_MAX];
+	struct stat status;
+
+	mode_t mask = umask(077);
+	simulation_start(simulation);
+	assert_int_equal(umask(mask), 077);
+	(void)snprintf(path, sizeof(path), "%s/..", simulation->path);
+	assert_int_equal(stat(path, &status), 0);
+	assert_int_equal(status.st_mode & 07777, 0755);
+}
+
 static void test_reset_empties_a_running_session(void **state)
 {
 	struct simulation *simulation = *state;
@@ -293,6 +307,7 @@ int main(void)
 		SIMULATED_TEST(test_records_come_back),
 		SIMULATED_TEST(test_a_damaged_record_hides_no_samples),
 		SIMULATED_TEST(test_only_the_group_may_read),
+		SIMULATED_TEST(test_the_umask_does_not_close_the_way_to_the_folder),
 		SIMULATED_TEST(test_reset_empties_a_running_session),
 		SIMULATED_TEST(test_a_crash_costs_a_few_seconds),
 		SIMULATED_TEST(test_a_full_disk_leaves_a_gap),
