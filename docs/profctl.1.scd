@@ -10,7 +10,7 @@ profctl - control the system-wide profiler, and read what it has sampled
 
 *profctl* [_COMMAND_] *--help*
 
-*profctl --version*
+*profctl* *-V*|*--version*
 
 # DESCRIPTION
 
@@ -24,6 +24,9 @@ and works while profd is down. Reading a file needs neither.
 Data goes to standard output; warnings and progress go to standard error. Binary
 data is never written to a terminal. All text is valid UTF-8: bytes that are
 not, and control characters, appear as \\xNN.
+
+A long option may be shortened while no other starts the same way. Scripts should
+spell it out, since later releases may add options.
 
 # COMMANDS THAT SAMPLE
 
@@ -242,10 +245,13 @@ it. A side is a file, a session, or a range _TIME_*..*_TIME_.
 	One sample every _N_ occurrences instead.
 
 *-d*, *--duration* _DURATION_
-	Stop after this long.
+	Stop after this long, such as *500ms*, *30s* or *5m*. A bare number is seconds.
 
 *--stacks* *dwarf*|*fp*|*none*
 	*dwarf*, the default, needs no frame pointers. *fp* costs less.
+
+*-g*, *--call-graph* *dwarf*[,_SIZE_]|*fp*[,_DEPTH_]
+	As in perf. *-g* takes no value and changes nothing: stacks are on anyway.
 
 *--stack-bytes* _SIZE_
 	How much of each stack is copied to unwind it (32K).
@@ -291,7 +297,7 @@ r003c    cpu/event=0x3c,umask=0/   sched:sched_switch
 mem:0x404028:w   {cycles,instructions}   cycles:100000:0:1:1
 ```
 
-*@*_N_ is a period and *@f*_N_ a frequency. *:u* and *:k* choose user or kernel
+*@N* is a period and *@fN* a frequency. *:u* and *:k* choose user or kernel
 code. *:p* to *:ppp* ask for that precision, and *:P* for the highest. Braces make
 a group that is scheduled together. The last form is OProfile's. Without a PMU,
 *cycles* falls back to *cpu-clock*, and other hardware events are left out, each
@@ -300,7 +306,7 @@ with a warning.
 *off-cpu* is the time that the threads of a target wait, in nanoseconds. Its
 stacks end in *[blocked]* or *[preempted]*. It needs a command, *--pid*, *--unit*
 or *--cgroup*. Every wait is timed, and up to 2000 a second on each CPU get a
-stack of their own; *off-cpu@f*_N_ sets that number, and *off-cpu@1* asks for
+stack of their own; *off-cpu@fN* sets that number, and *off-cpu@1* asks for
 all. With a clock in the same session, the reading commands take
 *--event wall-clock*, which is running and waiting together.
 
@@ -309,7 +315,7 @@ all. With a clock in the same session, the reading commands take
 *--session* _NAME_
 	Read this session. The default is *PROFD_SESSION*; or the newest session
 	that was started without *--name*, if it runs or stopped in the last ten
-	minutes; or *default*.
+	minutes, and the range does not reach before its start; or *default*.
 
 *-i*, *--input* _FILE_
 	Read a file instead, or standard input for *-*. It may be repeated.
@@ -321,10 +327,11 @@ all. With a clock in the same session, the reading commands take
 	*2026-12-25 03:12*, RFC 3339, *@*_UNIXTIME_ or *now*. It is local unless it has
 	a zone.
 
-The filters take lists, with commas. In names, \* and ? match any text.
+The filters take lists, with commas. In names, \* matches any text, and ? one
+character.
 
 *-e*, *--events* _LIST_
-	Only these events, by name or as requested.
+	Only these events, by name or as requested. *--event* is the same.
 
 *-p*, *--pid* _LIST_, *-t*, *--tid* _LIST_
 	Only these processes, or threads.
@@ -420,4 +427,4 @@ profctl diff old.profd new.profd
 
 # SEE ALSO
 
-*profd*(8), *profd.conf*(5), *perf*(1)
+*profd*(8), *profd.conf*(5), *profd-exporter*(8), *perf*(1)

@@ -27,7 +27,7 @@ The session that always runs.
 
 *events* (cpu-clock@f49)
 	What it samples; see *EVENTS* in *profctl*(1). An event without a rate runs
-	at 299 Hz.
+	at 49 Hz.
 
 *stacks* (dwarf)
 	*dwarf* needs no frame pointers, *fp* costs less, and *none* keeps only the
