@@ -7,6 +7,7 @@
 
 #include "build_config.h"
 #include "client/commands/commands.h"
+#include "client/options.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -38,10 +39,17 @@ static int run_command(int argc, char **argv)
 	}
 	if (argv[0][0] == '-')
 		log_error("a command must come before '%s'", argv[0]);
-	else
+	else if (options_is_slip(&nearest))
 		log_error("there is no command '%s'; did you mean '%s'?", argv[0], nearest.name);
+	else
+		log_error("there is no command '%s'", argv[0]);
 	log_info("see 'profctl --help'");
 	return EXIT_USAGE;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }
 
 static int run(int argc, char **argv)
@@ -52,13 +60,14 @@ static int run(int argc, char **argv)
 	}
 
 	const char *word = argv[1];
-	if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
+	if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0 ||
+	    strcmp(word, "version") == 0) {
 		puts("profctl " PROFD_VERSION);
 		return EXIT_DONE;
 	}
-	if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0 && strcmp(word, "help") != 0)
+	if (!asks_for_help(word))
 		return run_command(argc - 1, argv + 1);
-	if (argc > 2)
+	if (argc > 2 && !asks_for_help(argv[2]))
 		return run_command(2, (char *[]){ argv[2], (char[]){ "--help" }, NULL });
 	print_help(stdout);
 	return EXIT_DONE;

@@ -9,7 +9,6 @@
 #include "client/commands/commands.h"
 #include "common/log.h"
 #include "common/parse.h"
-#include "common/text.h"
 
 #define MAX_OPTIONS 96
 #define FIRST_LONG_CODE 256
@@ -133,12 +132,38 @@ int options_refuse(const char *command, const char *format, ...)
 	return EXIT_USAGE;
 }
 
+bool options_is_slip(const struct text_nearest *nearest)
+{
+	return 2 * nearest->distance < MAX(strlen(nearest->typed), strlen(nearest->name));
+}
+
+/* getopt_long() takes the start of a name only if no other starts so. */
+static int refuse_name(const struct parser *parser, const char *command, const char *typed)
+{
+	struct text_nearest nearest = { .typed = typed };
+	struct error longer = { 0 };
+
+	for (size_t i = 0; i < parser->n; i++) {
+		const char *name = parser->rows[i].name;
+
+		text_nearest_offer(&nearest, name);
+		if (*typed && strncmp(name, typed, strlen(typed)) == 0)
+			error_format(&longer, "%s%s--%s", longer.message,
+			             *longer.message ? " or " : "", name);
+	}
+	if (*longer.message)
+		return options_refuse(command, "--%s could be %s", typed, longer.message);
+	if (options_is_slip(&nearest))
+		return options_refuse(command, "%s has no option --%s; did you mean --%s?", command,
+		                      typed, nearest.name);
+	return options_refuse(command, "%s has no option --%s", command, typed);
+}
+
 /* getopt_long() leaves the option's code in optopt, or 0 for a long one that it does not know. */
 static int refuse_option(const struct parser *parser, const char *command, const char *word)
 {
 	size_t row = parser_find(parser, optopt);
 	char typed[64];
-	struct text_nearest nearest = { .typed = typed };
 
 	if (row < parser->n && parser->rows[row].spec->value)
 		return options_refuse(command, "--%s needs a value: %s", parser->rows[row].name,
@@ -149,10 +174,7 @@ static int refuse_option(const struct parser *parser, const char *command, const
 		return options_refuse(command, "%s has no option -%c", command, optopt);
 
 	(void)snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word + 2, "="), word + 2);
-	for (size_t i = 0; i < parser->n; i++)
-		text_nearest_offer(&nearest, parser->rows[i].name);
-	return options_refuse(command, "%s has no option --%s; did you mean --%s?", command, typed,
-	                      nearest.name);
+	return refuse_name(parser, command, typed);
 }
 
 static int check_operands(const char *command, const struct usage *usage, struct operands operands)
@@ -160,8 +182,9 @@ static int check_operands(const char *command, const struct usage *usage, struct
 	if (operands.n < usage->min_operands)
 		return options_refuse(command, "%s needs %s", command, usage->synopsis);
 	if (operands.n > usage->max_operands && !usage->takes_command)
-		return options_refuse(command, "unexpected argument '%s'",
-		                      operands.items[usage->max_operands]);
+		return options_refuse(command, "unexpected argument '%.80s'%s%s",
+		                      operands.items[usage->max_operands],
+		                      usage->stray_hint ? "; " : "", usage->stray_hint ?: "");
 	return OPTIONS_PROCEED;
 }
 
@@ -283,6 +306,8 @@ int option_choose(const char *text, const char *const *names, struct error *err)
 		text_nearest_offer(&nearest, names[i]);
 		error_format(&all, "%s%s%s", all.message, i > 0 ? ", " : "", names[i]);
 	}
+	if (!options_is_slip(&nearest))
+		return error_set(err, -EINVAL, "'%.80s' is none of %s", text, all.message);
 	return error_set(err, -EINVAL, "'%.80s' is none of %s; did you mean %s?", text, all.message,
 	                 nearest.name);
 }

@@ -21,6 +21,7 @@
 
 #include "common/array.h"
 #include "common/error.h"
+#include "common/text.h"
 
 struct option_spec {
 	const char *names; /* "events", or "events|event" with an alias; NULL ends a table */
@@ -42,6 +43,7 @@ struct usage {
 	const char *synopsis;    /* what follows "profctl COMMAND [OPTIONS]", or NULL */
 	const char *description; /* lines of at most 80 columns, without the last newline */
 	const char *examples;    /* likewise */
+	const char *stray_hint;  /* what one operand too many may have been meant for, or NULL */
 	size_t min_operands;
 	size_t max_operands;
 	bool takes_command; /* the operands are any command line, which ends our options */
@@ -64,6 +66,9 @@ int options_parse(const struct usage *usage, const struct option_group *groups, 
 
 /* Logs wrong usage that a command finds by itself, points to its --help, and returns EXIT_USAGE. */
 int options_refuse(const char *command, const char *format, ...) PRINTF(2, 3);
+
+/* Whether the nearest name is alike enough to be worth suggesting. */
+bool options_is_slip(const struct text_nearest *nearest);
 
 struct option_list {
 	ARRAY_MEMBERS(const char *);

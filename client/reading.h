@@ -9,6 +9,9 @@
 #include "client/output.h"
 #include "client/query/query.h"
 
+#define READING_STRAY_HINT \
+	"give a file with --input, a session with --session, and quote a time that has a space"
+
 /* Reads the query and writes the answer. `context` is the command's own. */
 typedef int reading_answer(struct query *query, struct output *output, void *context,
                            struct error *err);

@@ -29,7 +29,8 @@ static bool is_same_file(int a_fd, int b_fd)
 int recording_open(struct recording *recording, struct error *err)
 {
 	if (!recording->path)
-		return error_set(err, -EINVAL, "say where to write the profile, with -o FILE");
+		return error_set(err, -EINVAL, "say where to write the profile, with -o FILE%s",
+		                 recording->is_import ? "" : " before any command");
 
 	int r = output_open(&recording->output, recording->path, OUTPUT_BINARY, err);
 	if (r < 0)

@@ -12,15 +12,14 @@ struct settings {
 
 static const struct usage usage = {
 	.synopsis = "FUNCTION",
-	.description = "Shows where in a function its own samples lie: by source line, or by "
-		       "instruction.\n"
-		       "FUNCTION is a name as 'profctl report' prints it, with or without its "
-		       "parameters,\n"
-		       "or a pattern with * and ?. It may be one that was inlined. --limit keeps "
-		       "only the\n"
-		       "hottest lines or instructions of each function.",
+	.description =
+		"Shows where in a function its own samples lie, by source line or instruction.\n"
+		"FUNCTION is a name as 'profctl report' prints it, with or without its\n"
+		"parameters, or a pattern with * and ?. It may be one that was inlined. --limit\n"
+		"keeps only the hottest lines or instructions of each function.",
 	.examples = "profctl annotate dictFind\n"
 		    "profctl annotate 'shop::Cart<*>::total' --asm --input run.profd",
+	.stray_hint = READING_STRAY_HINT,
 	.min_operands = 1,
 	.max_operands = 1,
 };

@@ -35,6 +35,7 @@ static const struct usage usage = {
 	.examples = "profctl diff 'yesterday 14:00..yesterday 15:00' 1h..now --unit redis\n"
 		    "profctl diff main.profd branch.profd --fail-above 5\n"
 		    "profctl diff main.profd branch.profd -o change.html",
+	.stray_hint = "quote a range that has a space",
 	.min_operands = N_SIDES,
 	.max_operands = N_SIDES,
 };
@@ -60,7 +61,7 @@ static const struct option_spec options[] = {
 	  "table (default), json, or html: a differential\nflame graph. -o FILE.html chooses that "
 	  "too",
 	  parse_format, offsetof(struct diff, format) },
-	{ "by", 0, "KEY,...", "Compare by function (default), process, unit, dso, ...", keys_parse,
+	{ "by", 0, "KEY,...", "Compare by function (default), process, unit, ...", keys_parse,
 	  offsetof(struct diff, keys) },
 	{ "fail-above", 0, "PERCENT",
 	  "Exit with 3 if the total grew significantly, and\nby more than this", option_percent,
@@ -143,12 +144,11 @@ static int open_sides(struct diff *diff, struct query **const queries[N_SIDES],
 
 	int r = reading_open(first, &progress[early], queries[early], err);
 	if (r < 0)
-		return error_wrap(err, r, "%s", diff->operands[early]);
+		return r;
 	if (!first->session && first->inputs.n == 0 && !second->session && second->inputs.n == 0)
 		second->session = (*queries[early])->source.session;
 
-	r = reading_open(second, &progress[!early], queries[!early], err);
-	return r < 0 ? error_wrap(err, r, "%s", diff->operands[!early]) : 0;
+	return reading_open(second, &progress[!early], queries[!early], err);
 }
 
 static int judge_threshold(const struct diff *diff, const struct change *whole)
@@ -197,6 +197,8 @@ static int diff_run(struct diff *diff, const char *command)
 		if (r >= 0 && query_is_empty(queries[side], &err))
 			log_info("%s: %s", diff->operands[side], err.message);
 	}
+	if (r == VARLINK_NO_SUCH_SESSION)
+		(void)error_wrap(&err, r, "a side is a file, a session or TIME..TIME");
 	return r < 0 ? reading_exit_status(command, r, &err)
 	             : judge_threshold(diff, &comparison.whole);
 }

@@ -14,9 +14,8 @@
 
 static const struct usage usage = {
 	.description =
-		"Checks the PMU, privileges, the kernel's settings and the service, and says how "
-		"to\n"
-		"mend what is wrong. It changes nothing. It fails only on a problem, not on a\n"
+		"Checks the PMU, privileges, the kernel's settings and the service, and says how\n"
+		"to mend what is wrong. It changes nothing. It fails only on a problem, not on a\n"
 		"warning. --limit keeps the gravest findings.",
 	.examples = "profctl doctor",
 };

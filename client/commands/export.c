@@ -13,6 +13,7 @@ static const struct usage usage = {
 	.examples = "profctl export --format folded --since 10m | flamegraph.pl > flame.svg\n"
 		    "profctl export --unit redis --lines -o redis.pprof\n"
 		    "profctl export --since 03:10 --until 03:15 --unit redis -o spike.profd",
+	.stray_hint = READING_STRAY_HINT,
 };
 
 static const struct option_spec options[] = {

@@ -51,6 +51,7 @@ static const struct usage usage = {
 		"step. Give a step's time to 'profctl report --since' to look inside it.",
 	.examples = "profctl history\n"
 		    "profctl history --since 'yesterday 03:00' --until 'yesterday 04:00' --by unit",
+	.stray_hint = READING_STRAY_HINT,
 };
 
 static const struct option_spec options[] = {

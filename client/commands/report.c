@@ -21,6 +21,7 @@ static const struct usage usage = {
 	.examples = "profctl report --by unit --since 'yesterday 03:10' --until 'yesterday 03:15'\n"
 		    "profctl report --comm redis-server --callers memcpy\n"
 		    "profctl report --input make.profd --lines",
+	.stray_hint = READING_STRAY_HINT,
 };
 
 #define FIELD(member) offsetof(struct report, member)

@@ -9,6 +9,7 @@ static const struct usage usage = {
 		"function.",
 	.examples = "profctl snapshot > out.json\n"
 		    "profctl snapshot --since 5m --unit redis --limit 10",
+	.stray_hint = READING_STRAY_HINT,
 };
 
 static const struct option_spec options[] = {

@@ -49,9 +49,9 @@ static int option_interval(const char *text, void *field, struct error *err)
 static const struct option_spec options[] = {
 	{ "events|event", 'e', "LIST", "What to count; 'profctl events' lists them", option_join,
 	  FIELD(events) },
-	{ "duration", 'd', "D", "Stop after this long, such as 30s", option_duration,
+	{ "duration", 'd', "DURATION", "Stop after this long, such as 30s", option_duration,
 	  FIELD(duration_ns) },
-	{ "interval", 'I', "D", "Also print the counts of each such time, such as 500ms",
+	{ "interval", 'I', "DURATION", "Also print the counts this often, such as 500ms",
 	  option_interval, FIELD(interval_ns) },
 	{ "per-cpu", 'A', NULL, "Also print the counts of each CPU", option_flag, FIELD(per_cpu) },
 	{ "strict", 0, NULL, "Fail if anything differs from what was asked", option_flag,

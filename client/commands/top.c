@@ -20,13 +20,14 @@ static const struct usage usage = {
 		"and callers, and ? lists the keys. Without a terminal, it prints one table.",
 	.examples = "profctl top --window 10s\n"
 		    "profctl top --by function --unit redis",
+	.stray_hint = READING_STRAY_HINT,
 };
 
 #define FIELD(member) offsetof(struct request, member)
 
 static const struct option_spec options[] = {
-	{ "by", 's', "KEY,...", "The rows at the start, as in report (default: process)",
-	  keys_parse, FIELD(settings.source.keys) },
+	{ "by", 's', "KEY,...", "The first view, as in report (default: process)", keys_parse,
+	  FIELD(settings.source.keys) },
 	{ "sort", 0, "self|total", "What ranks the rows (default: self)", report_parse_sort,
 	  FIELD(settings.is_by_total) },
 	{ "window", 'w', "DURATION", "Always show the latest DURATION", option_duration,

@@ -200,7 +200,9 @@ int selection_check(const struct selection *selection, struct error *err)
 		                 "wall-clock is made of two events, and goes with no other");
 	if (selection->has_since && selection->has_until &&
 	    selection->range.since_ns > selection->range.until_ns)
-		return error_set(err, -EINVAL, "the range starts (%s) after it ends (%s)",
+		return error_set(err, -EINVAL,
+		                 "the range starts (%s) after it ends (%s); a duration counts back "
+		                 "from now, and a time later today needs 'today' before it",
 		                 moment_local(selection->range.since_ns).text,
 		                 moment_local(selection->range.until_ns).text);
 	return 0;

@@ -56,7 +56,7 @@ def test_sides_that_cannot_be_compared(profctl, sides):
     faults = Profile([counter("page-faults")]).sample("f").save(profctl.home)
 
     assert "no event in common" in profctl.run("diff", sides[0], faults, status=1).stderr
-    assert "gone.profd" in profctl.run("diff", sides[0], "gone.profd", status=1).stderr
+    assert profctl.run("diff", sides[0], "gone.profd", status=1).stderr.count("gone.profd") == 1
     assert "no data" in profctl.run("diff", sides[0], "1h..now", "-i", faults, status=1).stderr
     assert "after it ends" in profctl.run("diff", sides[0], "now..1h", status=2).stderr
     assert "not a time" in profctl.run("diff", sides[0], "noon..now", status=2).stderr

@@ -44,9 +44,17 @@ def test_every_command_and_option_is_in_the_manual(profctl):
         text = "".join(manual[name] for name in (command, *shared))
         assert undocumented(profctl.ctl(command, "--help"), text) == [], command
 
-    formats = re.search("none of (.*);", profctl.run("export", "-f", "?", status=2).stderr)[1]
+    formats = re.search("none of ([^;\n]*)", profctl.run("export", "-f", "?", status=2).stderr)[1]
     for name in formats.split(", "):
         assert f"*{name}* (." in manual["export"]
+
+
+@pytest.mark.parametrize("page", ["profctl.1", "profd.8", "profd.conf.5", "profd-exporter.8"])
+def test_no_markup_is_left_in_a_man_page(page):
+    with (SOURCE / f"docs/{page}.scd").open() as source:
+        roff = subprocess.check_output([need_program("scdoc")], stdin=source, text=True)
+    # scdoc takes no _ that follows a letter for markup, even across a *.
+    assert re.findall(r"\\fR_\w+", roff) == []
 
 
 def test_profd_and_every_setting_are_in_the_manual():

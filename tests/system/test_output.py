@@ -186,7 +186,17 @@ def test_only_a_long_table_that_someone_watches_is_paged(profctl):
         ("report -x", "no option -x"),
         ("report --since", "needs a value"),
         ("report --tree=1", "takes no value"),
-        ("report extra", "unexpected argument 'extra'"),
+        ("list", "there is no command 'list'\n"),
+        ("report --last 5m", "no option --last\n"),
+        ("report --co x", "--co could be --comm or --container\n"),
+        ("export --format svg", "prometheus, profd\n"),
+        ("report --sort comm,dso", "--by chooses the rows"),
+        ("report made.profd", "unexpected argument 'made.profd'; give a file with --input"),
+        ("annotate main made.profd", "give a file with --input"),
+        ("history --since yesterday 03:10", "quote a time"),
+        ("diff yesterday 03:10..now 1h..now", "quote a range"),
+        ("start web", "--name"),
+        ("record true -o out", "-o FILE before any command"),
         ("report --by fucntion", "did you mean function"),
         ("report --by ,", "empty"),
         ("report --events=", "empty"),
@@ -194,7 +204,7 @@ def test_only_a_long_table_that_someone_watches_is_paged(profctl):
         ("report --pid 1x", "not a whole number"),
         ("report --limit -1", "not a whole number"),
         ("report --since 25:00", "not a time"),
-        ("report --since 1m --until 2m", "after it ends"),
+        ("report --since 1m --until 2m", "a duration counts back from now"),
         ("report --session s1 -i made.profd", "not both"),
         ("report -i - -i -", "only once"),
         ("report -i made.profd -o ./made.profd", "would replace the input"),
@@ -229,4 +239,7 @@ def test_every_command_has_help_with_an_example(profctl):
         text = profctl.ctl(command, "--help")
         assert f"profctl {command}" in text.partition("\nExample")[2]
         assert text == profctl.ctl("help", command)
+        assert [line for line in text.splitlines() if len(line) > 80] == []
+    assert profctl.ctl("help", "help") == profctl.ctl("--help")
+    assert profctl.ctl("-V") == profctl.ctl("--version")
     assert re.fullmatch(r"profctl [\d.]+\n", profctl.ctl("--version"))
