@@ -65,12 +65,20 @@ static void lay_to_rest(struct tasks *tasks, struct thread *thread, uint64_t tim
 	                 (struct grave){ thread->process->pid, thread->tid, thread->exit_ns });
 }
 
-static struct thread *get_thread(struct tasks *tasks, struct process *process, uint32_t tid,
-                                 uint64_t time_ns)
+static struct thread *known_thread(const struct tasks *tasks, const struct process *process,
+                                   uint32_t tid)
 {
 	struct thread *thread = registry_get(&tasks->processes.by_tid, tid);
 
-	if (thread && thread->process == process)
+	return thread && thread->process == process ? thread : NULL;
+}
+
+static struct thread *get_thread(struct tasks *tasks, struct process *process, uint32_t tid,
+                                 uint64_t time_ns)
+{
+	struct thread *thread = known_thread(tasks, process, tid);
+
+	if (thread)
 		return thread;
 	thread = processes_add_thread(&tasks->processes, process, tid, process->comm);
 	/* No exit record will come for one that has already gone. */
@@ -119,7 +127,7 @@ static void track_exec(struct tasks *tasks, struct process *process, const struc
 	    (origin->state != ORIGIN_ARRIVED || origin->read_ns >= record->time_ns))
 		origin->state = ORIGIN_FAILED;
 
-	/* One thread is left, with the leader's id. A set-uid exec has even recorded its exit. */
+	/* One thread is left, with the leader's id. */
 	processes_remove_threads(&tasks->processes, process);
 	(void)processes_add_thread(&tasks->processes, process, record->tid, record->comm.name);
 	process_replace_space(process, space_new());
@@ -142,7 +150,11 @@ static void track_comm(struct tasks *tasks, struct process *process, const struc
 static void track_mmap(struct tasks *tasks, struct process *process, const struct record *record)
 {
 	const struct file *exe = space_exe(process->space);
+	struct thread *thread = known_thread(tasks, process, record->tid);
 
+	/* A set-uid exec records an exit between its new name and its first mapping. */
+	if (thread)
+		thread->exit_ns = 0;
 	space_map(&process->space, &tasks->files, &record->mmap, record->time_ns);
 	if (space_exe(process->space) != exe)
 		process_changed(process);
@@ -282,9 +294,14 @@ void tasks_identify(struct tasks *tasks, const struct record *sample, struct tas
 	if (!process->persona)
 		return;
 
-	/* A reaped thread has lost its id, but its process may live on. */
-	ret->tid = sample->tid == RECORD_NO_TASK ? process->pid : sample->tid;
-	struct thread *thread = get_thread(tasks, process, ret->tid, sample->time_ns);
+	/*
+	 * A reaped thread has lost its id, so the leader stands for it. One that has been forgotten
+	 * is not brought back, since no second exit would end it.
+	 */
+	const bool is_reaped = sample->tid == RECORD_NO_TASK;
+	ret->tid = is_reaped ? process->pid : sample->tid;
+	struct thread *thread = is_reaped ? known_thread(tasks, process, ret->tid)
+	                                  : get_thread(tasks, process, ret->tid, sample->time_ns);
 	ret->thread_name = thread ? thread->name : process->comm;
 	ret->has_exited = thread && thread->exit_ns != 0;
 	ret->persona = process->persona;

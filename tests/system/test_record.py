@@ -3,6 +3,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -58,6 +59,18 @@ def test_a_time_namespace_makes_no_difference(profctl, work, offset_sec):
     wrapper = ["unshare", "--time", f"--monotonic={offset_sec}", "--fork"]
     profctl.run("record", "-o", "out", *CLOCK, work.compile("busy.c"), 200, wrapper=wrapper)
     profctl.folded("--input", "out").expect("^busy;.*;main;work", 85)
+
+
+def test_a_set_uid_program_is_followed_past_the_exit_that_its_exec_records(profctl, work):
+    env = Path(shutil.copy("/usr/bin/env", work / "env"))
+    os.chown(env, 0, 65534)
+    env.chmod(0o2755)
+    if work.run(env, "id", "-g").stdout != "65534\n":
+        pytest.skip("needs a scratch folder in which programs can gain privileges")
+    # It does nothing for longer than profd remembers a process that has ended.
+    script = f"sleep 3; {work.compile('busy.c')} 200"
+    path = profctl.record(env, "sh", "-p", "-c", script)
+    profctl.folded("--input", path).expect("^busy;.*;main;work", 85)
 
 
 def test_with_a_target_the_command_only_keeps_time(profctl, work):

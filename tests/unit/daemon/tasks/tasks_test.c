@@ -44,14 +44,19 @@ static void name(struct machine *machine, uint32_t pid, uint32_t tid, const char
 		      .type = RECORD_COMM, .pid = pid, .tid = tid, .comm = { text, is_exec } });
 }
 
-static void run(struct machine *machine, uint32_t pid, const char *path)
+static void map(struct machine *machine, uint32_t pid, const char *path)
 {
-	name(machine, pid, pid, path + 1, true);
 	track(machine,
 	      (struct record){ .type = RECORD_MMAP,
 	                       .pid = pid,
 	                       .tid = pid,
 	                       .mmap = { .start = 4096, .size_bytes = 4096, .path = path } });
+}
+
+static void run(struct machine *machine, uint32_t pid, const char *path)
+{
+	name(machine, pid, pid, path + 1, true);
+	map(machine, pid, path);
 }
 
 static void end(struct machine *machine, uint32_t pid, uint32_t tid)
@@ -148,10 +153,26 @@ static void test_a_process_goes_though_a_thread_has_taken_its_id(void **state)
 static void test_a_set_uid_exec_takes_back_its_exit(void **state)
 {
 	run(*state, 10, "/sh");
+	name(*state, 10, 10, "sudo", true);
 	end(*state, 10, 10);
-	run(*state, 10, "/sudo");
+	map(*state, 10, "/sudo");
+	assert_false(sample(*state, 10, 10, 0).has_exited);
 	wait_a_minute(*state);
 	assert_string_equal(exe_of(*state, 10, 10), "/sudo");
+}
+
+static void test_a_reaped_thread_does_not_bring_its_leader_back(void **state)
+{
+	struct machine *machine = *state;
+
+	run(machine, 10, "/server");
+	spawn(machine, 10, 10, 11);
+	end(machine, 10, 10);
+	wait_a_minute(machine);
+	end(machine, 10, 11);
+	assert_string_equal(exe_of(machine, 10, RECORD_NO_TASK), "/server");
+	wait_a_minute(machine);
+	assert_null(tasks_space(machine->tasks, 10));
 }
 
 static void test_a_pid_that_recurs_is_another_process(void **state)
@@ -212,6 +233,8 @@ int main(void)
 			test_a_process_goes_though_a_thread_has_taken_its_id, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_a_set_uid_exec_takes_back_its_exit, set_up,
 		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_reaped_thread_does_not_bring_its_leader_back,
+		                                set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_a_pid_that_recurs_is_another_process, set_up,
 		                                tear_down),
 		cmocka_unit_test_setup_teardown(test_a_command_is_the_target_from_its_exec, set_up,
