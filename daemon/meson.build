@@ -90,6 +90,7 @@ daemon_sources = files(
   'tasks/discovery.c',
   'tasks/files.c',
   'tasks/marks.c',
+  'tasks/membership.c',
   'tasks/persona.c',
   'tasks/pods.c',
   'tasks/process.c',

@@ -44,6 +44,7 @@ unit_tests = {
   'daemon/session/store': files('unit/daemon/session/simulation.c'),
   'daemon/session/waits/waits': [],
   'daemon/tasks/cgroups': [],
+  'daemon/tasks/membership': [],
   'daemon/tasks/shed': [],
   'daemon/tasks/space': [],
   'daemon/tasks/tasks': [],

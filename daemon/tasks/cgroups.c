@@ -49,8 +49,7 @@ void cgroup_unref(struct cgroup *cgroup)
 	free(cgroup);
 }
 
-/* Not before a sample, since the kubelet makes a pod's cgroup first and its logs' folder later. */
-static void name_pod(struct cgroup *cgroup)
+void cgroup_name_pod(struct cgroup *cgroup)
 {
 	if (!cgroup || cgroup->has_looked_for_pod)
 		return;
@@ -104,32 +103,18 @@ struct cgroup *cgroup_from_memberships(const char *memberships)
 	struct cgroup *in_v1 = find_membership(memberships, ":name=systemd:");
 	bool prefers_v1 = count_owners(in_v1) > count_owners(in_v2);
 
+	if (prefers_v1)
+		in_v1->is_v1 = true;
 	cgroup_unref(prefers_v1 ? in_v2 : in_v1);
 	return prefers_v1 ? in_v1 : in_v2;
 }
 
-/* Returns a reference to the cgroup that the thread is in now, or NULL. */
-static struct cgroup *cgroup_of_thread(uint32_t tid)
+struct cgroup *cgroup_of_thread(uint32_t tid)
 {
 	CLEANUP_ARRAY struct buffer text = { 0 };
 
 	return read_memberships(tid, &text) < 0 ? NULL
 	                                        : cgroup_from_memberships((char *)text.items);
-}
-
-void cgroup_follow(struct cgroup **cgroup, uint32_t pid, uint32_t parent_pid)
-{
-	struct cgroup *now = cgroup_of_thread(pid);
-
-	if (!now && !*cgroup && parent_pid != 0)
-		now = cgroup_of_thread(parent_pid);
-	if (!now || (*cgroup && strcmp((*cgroup)->path, now->path) == 0)) {
-		cgroup_unref(now);
-		return;
-	}
-	name_pod(now);
-	cgroup_unref(*cgroup);
-	*cgroup = now;
 }
 
 void cgroups_init(struct cgroups *cgroups, bool is_live)
@@ -245,7 +230,7 @@ struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 		cgroup = remember(cgroups, id, cgroup ? cgroup : cgroup_new("", 0));
 	}
 	if (cgroups->root_fd >= 0)
-		name_pod(cgroup);
+		cgroup_name_pod(cgroup);
 	return cgroup && cgroup->path[0] ? cgroup : NULL;
 }
 

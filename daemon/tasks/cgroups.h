@@ -6,6 +6,7 @@
  * hierarchy. Where samples carry none that means this, /proc says in which cgroup a thread is.
  */
 
+#include "common/cleanup.h"
 #include "common/error.h"
 #include "common/owner.h"
 #include "common/registry.h"
@@ -13,6 +14,7 @@
 struct cgroup {
 	uint32_t n_refs;
 	struct owner owner;
+	bool is_v1; /* it is of systemd's own v1 hierarchy */
 	bool has_looked_for_pod;
 	char *pod_name; /* "NAMESPACE/NAME", or NULL */
 	char path[];    /* from the hierarchy's root, starting with a slash */
@@ -43,13 +45,14 @@ struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid);
 /* Returns a reference, or NULL. The text is that of /proc/PID/cgroup. */
 struct cgroup *cgroup_from_memberships(const char *memberships);
 
-/*
- * Makes *cgroup, a reference or NULL, the one that the process is in now. It stays the same object
- * if the process has not moved. One that has gone unseen is taken to have been where its parent is.
- */
-void cgroup_follow(struct cgroup **cgroup, uint32_t pid, uint32_t parent_pid);
+/* Returns a reference to the cgroup that the thread is in now, or NULL. */
+struct cgroup *cgroup_of_thread(uint32_t tid);
+
+/* Not before a sample, since the kubelet makes a pod's cgroup first and its logs' folder later. */
+void cgroup_name_pod(struct cgroup *cgroup);
 
 void cgroup_unref(struct cgroup *cgroup);
+DEFINE_CLEANUP(struct cgroup *, cgroup_unref);
 
 static inline struct cgroup *cgroup_ref(struct cgroup *cgroup)
 {

@@ -25,12 +25,16 @@ struct process {
 	uint32_t marks_to_lend; /* they become its children's `marks_at_exec` */
 	bool has_all_threads;   /* false if it is older than the records */
 	uint64_t gone_ns;       /* when /proc was found to have no thread of it left, or 0 */
-	uint64_t cgroup_due_ns; /* when /proc is asked for `cgroup` again */
 	char comm[TASK_NAME_BYTES];
 	struct thread *threads;
 	struct space *space;
-	struct cgroup *cgroup;   /* for samples that do not tell theirs */
 	struct persona *persona; /* that of its latest sample, or NULL */
+
+	/* For samples that do not tell their cgroup: see membership.h. */
+	struct cgroup *cgroup;
+	bool has_own_cgroup;     /* /proc has shown it there; otherwise it is its parent's */
+	uint64_t cgroup_read_ns; /* when /proc was last asked */
+	uint64_t cgroup_due_ns;  /* samples from this time on need a new reading */
 };
 
 struct processes {

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "daemon/tasks/discovery.h"
+#include "daemon/tasks/membership.h"
 #include "daemon/tasks/state.h"
 
 #define SWEEP_PAUSE_NS (10 * NS_PER_SEC)
@@ -263,10 +264,8 @@ static struct cgroup *cgroup_of_sample(struct tasks *tasks, struct process *proc
 
 	if (cgroup)
 		return cgroup;
-	if (tasks->is_live && sample->time_ns >= process->cgroup_due_ns) {
-		cgroup_follow(&process->cgroup, process->pid, process->parent_pid);
-		process->cgroup_due_ns = sample->time_ns + NS_PER_SEC;
-	}
+	if (tasks->is_live)
+		membership_follow(&tasks->processes, process, sample->time_ns);
 	return process->cgroup;
 }
 
