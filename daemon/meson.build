@@ -89,6 +89,7 @@ daemon_sources = files(
   'tasks/cgroups.c',
   'tasks/discovery.c',
   'tasks/files.c',
+  'tasks/locate.c',
   'tasks/marks.c',
   'tasks/membership.c',
   'tasks/persona.c',

@@ -2,32 +2,13 @@
 #include "daemon/tasks/cgroups.h"
 
 #include <fcntl.h>
-#include <fts.h>
-#include <mntent.h>
 #include <sys/stat.h>
 
 #include "common/io.h"
-#include "common/text.h"
 #include "daemon/tasks/pods.h"
 
 /* No record tells of a cgroup's removal, so the cache starts afresh when it holds this many. */
 #define MAX_CACHED 16384
-
-DEFINE_CLEANUP(FILE *, endmntent);
-DEFINE_CLEANUP(FTS *, fts_close);
-
-static int find_root(char ret[static PATH_MAX], struct error *err)
-{
-	CLEANUP(endmntent) FILE *mounts = setmntent("/proc/self/mounts", "re");
-
-	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
-		if (strcmp(mount->mnt_type, "cgroup2") == 0) {
-			(void)snprintf(ret, PATH_MAX, "%s", mount->mnt_dir);
-			return 0;
-		}
-	}
-	return error_set(err, -ENOTSUP, "this machine has no cgroup v2 hierarchy mounted");
-}
 
 static struct cgroup *cgroup_new(const char *path, size_t length)
 {
@@ -124,7 +105,7 @@ void cgroups_init(struct cgroups *cgroups, bool is_live)
 	struct stat status;
 
 	*cgroups = (struct cgroups){ .root_fd = -1, .has_ids = !is_live };
-	if (!is_live || find_root(root, NULL) < 0)
+	if (!is_live || cgroups_locate_root(root, NULL) < 0)
 		return;
 	cgroups->root_fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -232,64 +213,4 @@ struct cgroup *cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 	if (cgroups->root_fd >= 0)
 		cgroup_name_pod(cgroup);
 	return cgroup && cgroup->path[0] ? cgroup : NULL;
-}
-
-static void place_set(struct cgroup_place *place, const char *folder, const char *root)
-{
-	(void)snprintf(place->folder, sizeof(place->folder), "%s", folder);
-	place->path = folder[strlen(root)] ? place->folder + strlen(root) : "/";
-}
-
-int cgroups_locate_path(const char *typed, struct cgroup_place *ret, struct error *err)
-{
-	char root[PATH_MAX], joined[2 * PATH_MAX], folder[PATH_MAX];
-
-	int r = find_root(root, err);
-	if (r < 0)
-		return r;
-
-	/* "/." makes it fail on a file. */
-	bool is_folder = owner_path_is_within(typed, root);
-	(void)snprintf(joined, sizeof(joined), "%s/%s/.", is_folder ? "" : root, typed);
-	if (!realpath(joined, folder) || !owner_path_is_within(folder, root)) {
-		const char *path = is_folder ? typed + strlen(root) : typed;
-
-		(void)snprintf(ret->folder, sizeof(ret->folder), "/%s", path + strspn(path, "/"));
-		for (size_t n = strlen(ret->folder); n > 1 && ret->folder[n - 1] == '/'; n--)
-			ret->folder[n - 1] = '\0';
-		ret->path = ret->folder;
-		return error_set(err, -ENOENT, "there is no cgroup %s under %s", typed, root);
-	}
-	place_set(ret, folder, root);
-	return 0;
-}
-
-int cgroups_locate_unit(const char *typed, struct cgroup_place *ret, struct error *err)
-{
-	char root[PATH_MAX], unit[NAME_MAX + 1];
-	struct text_nearest nearest = { .typed = unit };
-	int best_level = INT_MAX;
-
-	int r = find_root(root, err);
-	if (r < 0)
-		return r;
-	owner_complete_unit(typed, unit);
-
-	CLEANUP(fts_close)
-	FTS *tree =
-		fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-	for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-		if (entry->fts_info != FTS_D || entry->fts_level >= best_level)
-			continue;
-		if (owner_path_has_unit(entry->fts_path + strlen(root), unit)) {
-			place_set(ret, entry->fts_path, root);
-			best_level = entry->fts_level;
-		} else if (strchr(entry->fts_name, '.')) {
-			text_nearest_offer(&nearest, entry->fts_name);
-		}
-	}
-	if (best_level < INT_MAX)
-		return 0;
-	return error_set(err, -ENOENT, "the unit %s is not running%s%s", unit,
-	                 nearest.name[0] ? "; the nearest name is " : "", nearest.name);
 }

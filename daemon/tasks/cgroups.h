@@ -27,8 +27,7 @@ struct cgroups {
 
 	/*
 	 * Until some controller is enabled below the root, the implicit perf_event one is not
-	 * either, and every sample carries the root's id. This is that id for as long as it may be
-	 * so.
+	 * either, and every sample carries the root's id. This is that id while it may be so.
 	 */
 	uint64_t doubted_id;
 };
@@ -60,6 +59,9 @@ static inline struct cgroup *cgroup_ref(struct cgroup *cgroup)
 		cgroup->n_refs++;
 	return cgroup;
 }
+
+/* Where the v2 hierarchy is mounted. */
+int cgroups_locate_root(char ret[static PATH_MAX], struct error *err);
 
 struct cgroup_place {
 	char folder[PATH_MAX];
