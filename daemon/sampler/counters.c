@@ -202,8 +202,19 @@ static void size_rings(struct counters *counters, const struct counters_options 
 			total_bytes += counter->sizing.ring_bytes * n_cpus;
 		}
 	}
-	while (total_bytes >> counters->member.n_halvings > sizing_session_limit())
-		counters->member.n_halvings++;
+	counters->member.n_halvings = sizing_halvings(total_bytes, sizing_session_limit());
+}
+
+static void warn_of_halvings(unsigned n, unsigned n_planned, struct warnings *warnings)
+{
+	if (n == 0)
+		return;
+	warnings_add(warnings,
+	             "the rings have 1/%" PRIu64 " of their usual size, %s, so samples may be "
+	             "lost; a smaller --stack-bytes needs less",
+	             UINT64_C(1) << n,
+	             n > n_planned ? "for lack of memory that can be locked ('ulimit -l')"
+	                           : "to fit in an eighth of the machine's memory");
 }
 
 static int open_probes(struct counters *counters, const struct counters_options *options,
@@ -247,18 +258,14 @@ static int start(struct counters *counters, const struct counters_options *optio
 
 	make_counters(counters, options, &reach);
 	size_rings(counters, options, cpuset_count(&cpus));
+
+	const unsigned n_planned_halvings = counters->member.n_halvings;
 	r = sampler_join(counters->sampler, &reach, &counters->member, err);
 	if (r == 0 && options->trace_path)
 		r = open_probes(counters, options, &reach, err);
 	if (r < 0)
 		return r;
-	if (counters->member.n_halvings > 0)
-		warnings_add(
-			warnings,
-			"the rings have 1/%" PRIu64
-			" of their usual size, for lack of memory that can be locked "
-			"('ulimit -l'), so samples may be lost; a smaller --stack-bytes needs less",
-			UINT64_C(1) << counters->member.n_halvings);
+	warn_of_halvings(counters->member.n_halvings, n_planned_halvings, warnings);
 	event_list_end_trials(&counters->events);
 	enable_all(counters);
 	return 0;

@@ -373,8 +373,7 @@ static bool read_other(struct decoder *decoder, const struct perf_event_header *
 		return true;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		/* The body of the second names the other task; the trailer has the one that is
-		 * meant. */
+		/* The second's body names the other task; the trailer has the one meant. */
 		record->type = RECORD_SWITCH;
 		record->context_switch.is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
 		record->context_switch.is_preempted =

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "common/idmap.h"
+#include "common/sampling.h"
 #include "daemon/sampler/arch/arch.h"
 #include "daemon/sampler/closer.h"
 #include "daemon/sampler/events/sysfs.h"
@@ -31,7 +32,7 @@ struct probes {
 	struct perf_event_attr attrs[PROBE_RETURN + 1];
 	uint64_t ring_bytes[PROBE_RETURN + 1];
 	char *path;
-	uint64_t offsets[PROBES_MAX_FUNCTIONS];
+	uint64_t offsets[SAMPLING_MAX_TRACED];
 	size_t n_offsets;
 	ARRAY(struct probe_ring *) rings;
 	bool is_enabled;
@@ -223,9 +224,8 @@ static void size_rings(struct probes *probes, uint32_t n_cpus)
 
 	probes->ring_bytes[PROBE_ENTRY] = has_stacks ? ENTRY_RING_BYTES : 4 * RETURN_RING_BYTES;
 	probes->ring_bytes[PROBE_RETURN] = RETURN_RING_BYTES;
-	while (n_cpus * probes->ring_bytes[PROBE_ENTRY] >> probes->member.n_halvings >
-	       sizing_session_limit() / 2)
-		probes->member.n_halvings++;
+	probes->member.n_halvings = sizing_halvings(n_cpus * probes->ring_bytes[PROBE_ENTRY],
+	                                            sizing_session_limit() / 2);
 }
 
 int probes_open(struct sampler *sampler, const struct probes_options *options, struct probes **ret,
@@ -235,9 +235,9 @@ int probes_open(struct sampler *sampler, const struct probes_options *options, s
 
 	if (scope_is_inherited(&options->reach->scope))
 		return error_set(err, -EACCES, "tracing calls takes root");
-	if (session->n_trace_offsets == 0 || session->n_trace_offsets > PROBES_MAX_FUNCTIONS)
+	if (session->n_trace_offsets == 0 || session->n_trace_offsets > SAMPLING_MAX_TRACED)
 		return error_set(err, -EINVAL, "calls can be traced in 1 to %d functions",
-		                 PROBES_MAX_FUNCTIONS);
+		                 SAMPLING_MAX_TRACED);
 
 	CLEANUP(probes_free) struct probes *probes = malloc(sizeof(*probes));
 	if (!probes)

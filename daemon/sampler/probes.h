@@ -10,8 +10,6 @@
 #include "daemon/sampler/events/machine.h"
 #include "daemon/sampler/member.h"
 
-#define PROBES_MAX_FUNCTIONS 256
-
 struct probes;
 
 struct probes_options {

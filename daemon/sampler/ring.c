@@ -105,8 +105,7 @@ void ring_prefetch(const struct ring *ring)
 	if (ring->tail + next >= ring->head)
 		return;
 
-	/* The next record's registers and inner frames; then its last fields, and the header after.
-	 */
+	/* The next record's registers and inner frames; its last fields, and the header after. */
 	size_t size = ((const struct perf_event_header *)at_offset(ring, next))->size;
 	for (size_t i = LINE_BYTES; i < MIN(size, FRONT_BYTES); i += LINE_BYTES)
 		__builtin_prefetch(at_offset(ring, next + i), 0, 2);

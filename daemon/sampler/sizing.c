@@ -18,6 +18,11 @@
 #define ALWAYS_ON_TOTAL_BYTES (8 * MIB)
 #define TRACKING_TOTAL_BYTES (2 * MIB)
 
+/* The largest holds 40,000 switches: a tenth of a second at the highest rates. */
+#define SWITCHES_LARGEST_BYTES (16 * MIB)
+#define SWITCHES_SMALLEST_BYTES (2 * MIB)
+#define SWITCHES_TOTAL_BYTES (256 * MIB)
+
 /* The default of kernel.perf_event_mlock_kb, which every user may lock for each CPU. */
 #define FREELY_LOCKED_BYTES (512 * KIB)
 
@@ -88,4 +93,22 @@ uint64_t sizing_smallest(const struct perf_event_attr *attr)
 uint64_t sizing_session_limit(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / 8;
+}
+
+unsigned sizing_halvings(uint64_t total_bytes, uint64_t limit_bytes)
+{
+	unsigned n = 0;
+
+	for (; total_bytes > limit_bytes; total_bytes /= 2)
+		n++;
+	return n;
+}
+
+uint64_t sizing_switches(uint32_t n_cpus, uint64_t session_limit_bytes)
+{
+	const unsigned n_halvings =
+		sizing_halvings(n_cpus * SWITCHES_LARGEST_BYTES,
+	                        MIN(SWITCHES_TOTAL_BYTES, session_limit_bytes / 2));
+
+	return MAX(SWITCHES_LARGEST_BYTES >> n_halvings, SWITCHES_SMALLEST_BYTES);
 }

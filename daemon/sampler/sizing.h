@@ -22,3 +22,9 @@ uint64_t sizing_smallest(const struct perf_event_attr *attr);
 
 /* What one session's rings may take together, as they cannot be swapped out. */
 uint64_t sizing_session_limit(void);
+
+/* How often rings of this size in all must be halved to fit. */
+unsigned sizing_halvings(uint64_t total_bytes, uint64_t limit_bytes);
+
+/* Of off-cpu's ring of switches on each CPU. That of its stacks is half as large. */
+uint64_t sizing_switches(uint32_t n_cpus, uint64_t session_limit_bytes);

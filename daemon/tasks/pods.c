@@ -24,11 +24,12 @@ static bool find_entry(const char *log_folder, const char *folder, const char *e
 
 	(void)snprintf(path, sizeof(path), "%s/%s", log_folder, folder);
 	CLEANUP(closedir) DIR *entries = opendir(path);
-	for (size_t i = 0; entries && i < MAX_ENTRIES && (entry = readdir(entries)); i++) {
+	for (size_t n_seen = 0; entries && n_seen < MAX_ENTRIES && (entry = readdir(entries));) {
 		const char *name = entry->d_name;
 		size_t length = strlen(name), ending_length = strlen(ending);
 		int rest = 0;
 
+		n_seen += strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 		if (length > ending_length && strcmp(name + length - ending_length, ending) == 0 &&
 		    sscanf(name, "%255[^_]_%255[^_]_%n", ret->first, ret->second, &rest) == 2 &&
 		    rest > 0)

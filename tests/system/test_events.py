@@ -137,6 +137,16 @@ def test_a_session_that_finds_no_descriptors(new_profd):
     assert profd.json("status")["daemon"]["ring_bytes"] == ring_bytes
 
 
+def test_rings_are_halved_until_they_can_be_locked(profctl, work):
+    need_unprivileged_events()
+    # The kernel lets every user lock 516 KiB for each CPU even so.
+    wrapper = ["prlimit", "--memlock=0", *as_user(65533)]
+    events = ["-e", "cpu-clock@f997"]
+    snapshot, done = sample_command(profctl, events, work.compile("busy.c"), 50, wrapper=wrapper)
+    assert "of their usual size, for lack of memory that can be locked" in done.stderr
+    assert only(snapshot["processes"], comm="busy")["samples"]["cpu-clock:u"] > 0
+
+
 def test_names_are_what_was_opened(profctl):
     need_root()
     events = ["-e", "CS; faults:u@5 {Faults:u,cpu-clock}", "-e", "cpu-clock@f20000"]

@@ -65,6 +65,14 @@ def test_stop_does_not_wait_for_the_probes_to_go(profd, work):
     wait_until(lambda: count_descriptors(profd.pid) < n_before + 30, "the probes to go", 600)
 
 
+def test_more_functions_than_can_be_traced(profctl, work):
+    source = work / "many.c"
+    source.write_text("".join(f"void f{i}(void) {{}}" for i in range(257)) + "int main(void) {}")
+    options = ["--trace-calls", f"{work.compile(source, '-O0')}:f[0-9]*"]
+    refused = profctl.run("record", "-o", "out", *options, "true", status=1)
+    assert "257 functions match 'f[0-9]*', and the limit is 256" in refused.stderr
+
+
 def test_a_program_on_the_path_with_every_function(profctl, work, program):
     env = {"PATH": f"/nowhere:{work.path}"}
     done = profctl.run(

@@ -8,14 +8,6 @@
 #include "daemon/sampler/sizing.h"
 #include "daemon/sampler/switches/lane.h"
 
-/* A ring of the largest size holds 40,000 switches: a tenth of a second at the highest rates. */
-#define LARGEST_RING_BYTES (16 * MIB)
-#define SMALLEST_RING_BYTES (2 * MIB)
-#define TOTAL_RING_BYTES (256 * MIB)
-
-/* With more busy CPUs than this, they share the budget of so many. */
-#define N_FULL_BUDGETS 4
-
 /* Opening an event takes some 20 microseconds, for which the loop stands still. */
 #define MAX_THREAD_EVENTS 32768
 
@@ -88,8 +80,7 @@ static int attach_new(struct switches *switches, struct lane **lanes, size_t n_l
 	return n_new;
 }
 
-/* A thread that has inherited its events and gets them again is reported twice, which is harmless.
- */
+/* A thread that has inherited its events and gets them again is harmlessly reported twice. */
 static int attach(struct switches *switches, struct lane **lanes, size_t n_lanes, struct error *err)
 {
 	CLEANUP(idmap_deinit) struct idmap seen = { 0 };
@@ -141,18 +132,10 @@ static void close_cpu(struct member *member, uint32_t cpu)
 	}
 }
 
-/* What each of so many busy lanes may take. */
-static uint64_t share_budget(const struct switches *switches, uint64_t n_lanes)
-{
-	if (n_lanes <= N_FULL_BUDGETS)
-		return switches->budget_hz;
-	return switches->budget_hz * N_FULL_BUDGETS / n_lanes;
-}
-
 static void before_drain(struct member *member, uint64_t now_ns)
 {
 	struct switches *switches = CONTAINER_OF(member, struct switches, member);
-	const uint64_t least_hz = share_budget(switches, switches->lanes.n);
+	const uint64_t least_hz = thinning_share(switches->budget_hz, switches->lanes.n);
 	uint64_t n_busy = 0;
 
 	ARRAY_FOREACH(lane, &switches->lanes) {
@@ -162,7 +145,7 @@ static void before_drain(struct member *member, uint64_t now_ns)
 		if (thinning->rung > 0 || thinning_is_due(thinning, 0, least_hz))
 			n_busy++;
 	}
-	switches->group.budget_hz = share_budget(switches, n_busy) ?: 1;
+	switches->group.budget_hz = thinning_share(switches->budget_hz, n_busy);
 }
 
 static void make_attrs(struct lane_group *group, const struct switches_options *options)
@@ -194,16 +177,6 @@ static void make_attrs(struct lane_group *group, const struct switches_options *
 	group->switch_attr = attr;
 }
 
-static uint64_t choose_ring_bytes(uint32_t n_cpus)
-{
-	const uint64_t total_bytes = MIN(TOTAL_RING_BYTES, sizing_session_limit() / 2);
-	uint64_t size_bytes = LARGEST_RING_BYTES;
-
-	while (size_bytes > SMALLEST_RING_BYTES && size_bytes * n_cpus > total_bytes)
-		size_bytes /= 2;
-	return size_bytes;
-}
-
 int switches_open(struct sampler *sampler, const struct switches_options *options,
                   struct warnings *warnings, struct switches **ret, struct error *err)
 {
@@ -220,7 +193,8 @@ int switches_open(struct sampler *sampler, const struct switches_options *option
 		           .deliver = options->handlers.deliver,
 		           .context = options->handlers.context },
 		.handlers = options->handlers,
-		.ring_bytes = choose_ring_bytes(cpuset_count(&options->reach->online)),
+		.ring_bytes = sizing_switches(cpuset_count(&options->reach->online),
+		                              sizing_session_limit()),
 		.budget_hz = options->event->frequency_hz,
 	};
 	make_attrs(&switches->group, options);

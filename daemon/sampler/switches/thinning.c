@@ -9,6 +9,14 @@
 /* One interval in so many is spent on a neighbouring rung. */
 #define STRAY_ODDS 4
 
+/* With more busy CPUs than this, they share the budget of so many. */
+#define N_FULL_BUDGETS 4
+
+uint64_t thinning_share(uint64_t budget_hz, uint64_t n_busy)
+{
+	return MAX(budget_hz * N_FULL_BUDGETS / MAX(n_busy, N_FULL_BUDGETS), 1);
+}
+
 uint64_t thinning_period(unsigned rung)
 {
 	/* Primes: only a cycle of waits whose length is a multiple of one can keep step with it. */

@@ -20,6 +20,9 @@ struct thinning {
 	uint64_t n_switches;
 };
 
+/* What each of so many busy CPUs may take, where one alone has this budget. */
+uint64_t thinning_share(uint64_t budget_hz, uint64_t n_busy);
+
 uint64_t thinning_period(unsigned rung);
 
 /* Whether enough has been counted to judge the rate. `budget_hz` is in stacks a second. */

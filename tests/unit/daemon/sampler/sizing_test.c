@@ -49,12 +49,33 @@ static void test_every_occurrence_gets_a_large_ring_within_bounds(void **state)
 	assert_int_equal(sizing_samples(&attr, false, 2).ring_bytes, 256 * KIB);
 }
 
+static void test_a_session_is_halved_until_it_fits(void **state)
+{
+	const struct perf_event_attr attr = clock_at(100000, 65528);
+
+	assert_int_equal(sizing_samples(&attr, false, 2).ring_bytes, 64 * MIB);
+	assert_int_equal(sizing_halvings(GIB, GIB), 0);
+	assert_int_equal(sizing_halvings(GIB, GIB - 1), 1);
+	assert_int_equal(sizing_halvings(1024 * (64 * MIB), 3 * GIB), 5);
+}
+
+static void test_the_rings_of_switches_share_a_total(void **state)
+{
+	assert_int_equal(sizing_switches(16, 8 * GIB), 16 * MIB);
+	assert_int_equal(sizing_switches(17, 8 * GIB), 8 * MIB);
+	assert_int_equal(sizing_switches(128, 8 * GIB), 2 * MIB);
+	assert_int_equal(sizing_switches(8192, 8 * GIB), 2 * MIB);
+	assert_int_equal(sizing_switches(4, 64 * MIB), 8 * MIB);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_always_on_session_shares_its_memory_among_the_cpus),
 		cmocka_unit_test(test_a_ring_holds_an_eighth_of_a_second),
 		cmocka_unit_test(test_every_occurrence_gets_a_large_ring_within_bounds),
+		cmocka_unit_test(test_a_session_is_halved_until_it_fits),
+		cmocka_unit_test(test_the_rings_of_switches_share_a_total),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

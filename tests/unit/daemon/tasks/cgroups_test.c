@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/tasks/cgroups.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -91,12 +92,51 @@ static void test_pods_are_named_by_their_logs(void **state)
 	assert_int_equal(rmdir(folder), 0);
 }
 
+/* Last in the order in which the folder lists them. */
+static void expect_last_pod(const char *log_folder, DIR *pods, const char *expected)
+{
+	char path[PATH_MAX] = "";
+
+	rewinddir(pods);
+	for (const struct dirent *entry; (entry = readdir(pods));)
+		if (entry->d_name[0] != '.')
+			(void)snprintf(path, sizeof(path), "/kubepods/pod%s",
+			               entry->d_name + strlen("shop_web_"));
+	expect_pod(log_folder, path, expected);
+}
+
+static void test_more_pods_than_are_listed(void **state)
+{
+	const unsigned limit = 16384;
+	char folder[] = "/tmp/profd-pods-XXXXXX", path[PATH_MAX], name[64];
+
+	assert_non_null(mkdtemp(folder));
+	(void)snprintf(path, sizeof(path), "%s/pods", folder);
+	assert_int_equal(mkdir(path, 0700), 0);
+
+	CLEANUP(closedir) DIR *pods = opendir(path);
+	assert_non_null(pods);
+	for (unsigned n = 1; n <= limit + 1; n++) {
+		(void)snprintf(name, sizeof(name), "shop_web_%08x%s", n, &POD[8]);
+		assert_int_equal(mknodat(dirfd(pods), name, S_IFREG | 0600, 0), 0);
+		if (n >= limit)
+			expect_last_pod(folder, pods, n == limit ? "shop/web" : "none");
+	}
+
+	rewinddir(pods);
+	for (const struct dirent *entry; (entry = readdir(pods));)
+		(void)unlinkat(dirfd(pods), entry->d_name, 0);
+	assert_int_equal(rmdir(path), 0);
+	assert_int_equal(rmdir(folder), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_hierarchy_that_tells_most_is_taken),
 		cmocka_unit_test(test_more_cgroups_than_are_kept),
 		cmocka_unit_test(test_pods_are_named_by_their_logs),
+		cmocka_unit_test(test_more_pods_than_are_listed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -321,6 +321,21 @@ static void test_any_text_is_accepted_or_clearly_refused(void **state)
 	assert_true(n_accepted > 50);
 }
 
+static void test_the_limit_of_an_events_text(void **state)
+{
+	CLEANUP(event_list_deinit) struct event_list list = { 0 };
+	struct machine *machine = machine_of(state, TREE_SERVER);
+	char text[256];
+	struct error err;
+
+	(void)snprintf(text, sizeof(text), "cs/name=%0*d/", 225 - (int)strlen("cs/name=/"), 1);
+	assert_int_equal(event_list_parse(machine, text, &list, &err), -EINVAL);
+	assert_non_null(strstr(err.message, "longer than 224 bytes"));
+	(void)snprintf(text, sizeof(text), "cs/name=%0*d/", 224 - (int)strlen("cs/name=/"), 1);
+	assert_int_equal(event_list_parse(machine, text, &list, &err), 0);
+	assert_string_equal(list.items[0].requested, text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -332,6 +347,7 @@ int main(void)
 		cmocka_unit_test(test_what_other_machines_have_is_unsupported),
 		cmocka_unit_test(test_mistakes_are_explained),
 		cmocka_unit_test(test_any_text_is_accepted_or_clearly_refused),
+		cmocka_unit_test(test_the_limit_of_an_events_text),
 	};
 
 	/* Skylake's tables, whatever CPU this is. */

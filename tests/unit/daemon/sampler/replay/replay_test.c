@@ -344,8 +344,7 @@ static void test_the_limit_of_events(void **state)
 	expect(&file, "it describes more than 4096 events");
 }
 
-/* The file form without samples. The ids of both events, and the host's name, are runs of zeroes.
- */
+/* The file form without samples. Both events' ids, and the host's name, are runs of zeroes. */
 static void expect_of_file(uint64_t n_ids, uint64_t name_bytes, const char *expected)
 {
 	struct start {
@@ -412,6 +411,34 @@ static void test_damage_does_no_harm(void **state)
 	}
 }
 
+/* One round, in which the oldest sample comes after so many bytes of others. */
+static char *play_late_sample(size_t size_bytes)
+{
+	static const uint64_t padded[8000] = { FIRST_ID, 0x1000, TASK, 1000000000 };
+	CLEANUP_ARRAY struct buffer file = begin();
+	CLEANUP_ARRAY struct buffer one = begin();
+
+	put(&one, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, padded, sizeof(padded));
+
+	CLEANUP_ARRAY struct buffer packed = compress(&one);
+	put_event(&file, 0, (struct perf_event_attr){ 0 });
+	for (size_t i = 0; i < size_bytes / sizeof(padded); i++)
+		assert_int_equal(buffer_append(&file, packed.items + 16, packed.n - 16), 0);
+	PUT_SAMPLE(&file, 0, 1);
+	return play(&file);
+}
+
+static void test_the_limit_of_records_that_wait(void **state)
+{
+	CLEANUP_FREE char *sorted = play_late_sample(255 * MIB);
+	CLEANUP_FREE char *late = play_late_sample(257 * MIB);
+
+	assert_ptr_equal(strstr(sorted, "cycles@1*"), sorted);
+	assert_null(strchr(sorted, '['));
+	assert_non_null(strstr(late, " cycles@1*"));
+	assert_non_null(strstr(late, "[1 samples were too far out of order"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -429,6 +456,7 @@ int main(void)
 		cmocka_unit_test(test_the_limit_of_ids_counts_repeats),
 		cmocka_unit_test(test_the_limit_of_a_section),
 		cmocka_unit_test(test_damage_does_no_harm),
+		cmocka_unit_test(test_the_limit_of_records_that_wait),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,12 +47,21 @@ static void test_a_burst_is_judged_early(void **state)
 	assert_int_equal(thinning.rung, THINNING_N_RUNGS - 1);
 }
 
+static void test_many_busy_cpus_share_four_budgets(void **state)
+{
+	assert_int_equal(thinning_share(2000, 0), 2000);
+	assert_int_equal(thinning_share(2000, 4), 2000);
+	assert_int_equal(thinning_share(2000, 64), 8000 / 64);
+	assert_int_equal(thinning_share(2000, 8192), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_stack_is_taken_within_the_budget),
 		cmocka_unit_test(test_above_it_two_periods_take_turns),
 		cmocka_unit_test(test_a_burst_is_judged_early),
+		cmocka_unit_test(test_many_busy_cpus_share_four_budgets),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
