@@ -71,6 +71,13 @@ def test_profd_and_every_setting_are_in_the_manual():
             assert f"\n*{key}* (" in manual[section]
 
 
+def test_configured_events_have_the_rate_that_the_manual_gives(new_profd):
+    rate = re.search(r"without a rate runs\s+at (\d+) Hz", sections("profd.conf.5")["[default]"])[1]
+    profd = new_profd(config="[default]\nevents = cpu-clock\n[session more]\nevents = faults\n")
+    sessions = profd.json("status")["sessions"]
+    assert [each["events"][0]["frequency_hz"] for each in sessions] == [int(rate)] * 2
+
+
 class Shell:
     """An interactive shell in tmux, with the completion as the build has made it."""
 
