@@ -8,11 +8,13 @@ import json
 import os
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import zlib
 
 import pytest
+from support.accounts import Bystander
 from support.paths import is_sanitized
 from support.probe import MAIN, Probe
 from support.processes import children, stat_fields, status_number
@@ -43,6 +45,7 @@ def test_what_a_session_may_ask_for(profd):
         ("pids", [me] * 4096, [me] * 4097, "4096"),
         ("max_depth", 8192, 8193, "8192"),
         ("stack_bytes", 65536, 65537, "65536"),
+        ("duration_ms", 3650 * 86_400_000, 3650 * 86_400_000 + 1, "315360000000"),
         ("cpus", "0-8191", "0-8192", "819"),
     ]
     with Varlink(profd.socket) as client:
@@ -121,6 +124,16 @@ def test_a_long_name_is_cut_and_a_long_path_is_whole(profd, work):
     probe.profile(program, 300).expect(MAIN + ";f{4000,4096}[^;f]*$", 80)
     processes = profd.snapshot("--session", probe.session, wrapper=capped())["processes"]
     assert only(processes, comm=probe.comm, exe=str(program))
+
+
+@pytest.mark.slow
+def test_a_sample_waits_for_its_names_only_so_long(profd, work):
+    bystander = Bystander(profd, work)
+    with bystander.counted() as name:
+        os.kill(profd.child("profd-resolver"), signal.SIGSTOP)
+        bystander.run()
+    stacks = profd.snapshot("--session", name, "--pid", bystander.pid)["stacks"]
+    assert stacks["truncated"]["resolver-late"] > 0
 
 
 def test_traced_functions(profd, work):

@@ -6,12 +6,15 @@ import os
 import re
 import socket
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
+from support.interface import Interface
 from support.paths import SOURCE
 from support.processes import wait_until
 from support.snapshot import only
+from support.users import MEMBER, seeing_the_group
 from support.varlink import CONTROL, Varlink
 
 
@@ -33,6 +36,50 @@ def test_introspection(shared_profd):
                     assert error in ("InvalidArgument", "PermissionDenied"), method
 
 
+def test_replies_have_their_declared_types(profd, work):
+    interface = Interface(CONTROL)
+    target = work.spawn_held(work.compile("busy.c"), 100, "held")
+    sampling = {"events": "cycles,branch-misses,off-cpu", "pids": [target.pid], "max_depth": 1}
+
+    def call(method, **parameters):
+        with Varlink(profd.socket) as client:
+            reply = client.call(method, **parameters)
+        interface.check(reply, method)
+        return reply
+
+    call("Start", name="typed", sampling=sampling)
+    target.communicate()
+    call("Flush")
+    call("Status")
+    assert call("Stop", name="typed")["session"]["truncated_stacks"]
+    call("Reset", name="typed")
+    profd.stop()
+
+    # What a damaged record lacks is made up.
+    (profd.state_dir / "sessions/typed/session.json").write_text('{"events": 1, "sampling": []}')
+    profd.start()
+    assert only(call("Status")["sessions"], name="typed")["state"] == "stopped"
+    call("Remove", name="typed")
+
+
+def test_calls_and_connections_past_their_rates_wait(new_profd, work):
+    """Each rate allows a tenth of a second's worth at once. A slow machine only adds time."""
+    profd = new_profd(wrapper=seeing_the_group(work.path))
+    with MEMBER.acting():
+        reader = Varlink(profd.socket)
+    began = time.monotonic()
+    with reader:
+        for _ in range(1001):
+            reader.call("org.varlink.service.GetInfo")
+    assert time.monotonic() - began >= 0.4
+
+    began = time.monotonic()
+    for _ in range(4 * 256 + 1):
+        with Varlink(profd.socket) as client:
+            client.call("org.varlink.service.GetInfo")
+    assert time.monotonic() - began >= 0.3
+
+
 def test_the_manuals_example(profd):
     example = re.search(r"```python\n(.*?)```", (SOURCE / "docs/socket.md").read_text(), re.S)[1]
     code = example.replace("/run/profd/control", str(profd.socket))
@@ -50,6 +97,13 @@ def test_the_manuals_example(profd):
         ("Start", {"sampling": {"pids": ["1"]}}, "InvalidArgument"),
         ("Start", {"sampling": {"max_depth": 2**64}}, "InvalidArgument"),
         ("Start", {"sampling": {"event": "cycles"}}, "InvalidArgument"),
+        ("Start", {"sampling": {"period": 9, "frequency_hz": 9}}, "InvalidArgument"),
+        ("Start", {"sampling": {"unit": "a", "command": True}}, "InvalidArgument"),
+        ("Start", {"sampling": {"cpus": ","}}, "InvalidArgument"),
+        ("Start", {"sampling": {"trace_calls": {"path": "/a"}}}, "InvalidArgument"),
+        ("Start", {"sampling": {"trace_calls": {"path": "a", "pattern": "f"}}}, "InvalidArgument"),
+        ("org.varlink.service.GetInterfaceDescription", {}, "InvalidParameter"),
+        ("org.varlink.service.GetInterfaceDescription", {"interface": "a.b"}, "InterfaceNotFound"),
         ("Remove", {"name": "default"}, "WrongState"),
         ("Record", {}, "PermissionDenied"),
         ("Import", {}, "PermissionDenied"),

@@ -249,6 +249,22 @@ static void test_bad_expressions_fail(void **state)
 		assert_false(evaluate(cases[i], &value));
 }
 
+static void test_an_expression_has_32_values_and_256_steps(void **state)
+{
+	struct rule_op pushes[34] = { 0 };
+	struct rule_op countdown[] = { OP(constu, 63), DO(lit1), DO(minus), DO(dup), OP(bra, 1),
+		                       DO(nop),        DO(nop),  DO(nop),   { 0 },   { 0 } };
+	uint64_t value;
+
+	for (size_t i = 0; i < 33; i++) {
+		pushes[i].atom = DW_OP_lit1;
+		assert_int_equal(evaluate(pushes, &value), i < 32);
+	}
+	assert_true(evaluate(countdown, &value));
+	countdown[8].atom = DW_OP_nop;
+	assert_false(evaluate(countdown, &value));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -264,6 +280,7 @@ int main(void)
 		cmocka_unit_test(test_rules_that_would_overrun_are_not_valid),
 		cmocka_unit_test(test_expressions_give_their_values),
 		cmocka_unit_test(test_bad_expressions_fail),
+		cmocka_unit_test(test_an_expression_has_32_values_and_256_steps),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -316,6 +316,50 @@ static void test_threads_past_the_limit_are_lost(void **state)
 	assert_int_equal(scene->waits.tally.n_lost, 3);
 }
 
+/* The places differ in their stack pointers, and have one name. */
+static void test_a_thread_lends_its_latest_32_stacks(void **state)
+{
+	struct scene *scene = *state;
+
+	for (uint64_t i = 0; i < 33; i++)
+		wait_at(scene, 1 + 256 * i, MS, true);
+	wait_at(scene, 1 + 256, 3 * MS, false);
+	wait_at(scene, 1, 5 * MS, false);
+	settle(scene, 0);
+	assert_int_equal(scene->state_ns[STACK_COMPLETE], 36 * MS);
+	assert_int_equal(scene->state_ns[STACK_THINNED], 5 * MS);
+}
+
+static void test_a_wait_whose_stack_has_no_room_keeps_its_time(void **state)
+{
+	struct scene *scene = *state;
+
+	scene->stacks.size_bytes += 64 * MIB;
+	wait_at(scene, 1, 3 * MS, true);
+	scene->stacks.size_bytes -= 64 * MIB;
+	wait_at(scene, 2, 5 * MS, true);
+	settle(scene, 0);
+	assert_int_equal(scene->state_ns[STACK_QUEUE_FULL], 3 * MS);
+	assert_int_equal(scene->place_ns[2], 5 * MS);
+}
+
+static void test_a_wait_keeps_what_it_borrowed_when_the_lenders_go(void **state)
+{
+	struct scene *scene = *state;
+
+	wait_at(scene, 1, MS, true);
+	wait_at(scene, 2, MS, true);
+	settle(scene, 0);
+	leave(scene, US, 1, false);
+
+	size_t size_bytes = scene->stacks.size_bytes;
+	waits_shrink(&scene->waits);
+	assert_int_equal(scene->stacks.size_bytes, size_bytes / 2);
+	come_back(scene, 3 * MS);
+	settle(scene, 0);
+	assert_int_equal(scene->place_ns[1], 4 * MS);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -332,6 +376,9 @@ int main(void)
 		TEST(test_a_thread_that_runs_unseen_is_dropped),
 		TEST(test_reset_begins_open_waits_anew),
 		TEST(test_threads_past_the_limit_are_lost),
+		TEST(test_a_thread_lends_its_latest_32_stacks),
+		TEST(test_a_wait_whose_stack_has_no_room_keeps_its_time),
+		TEST(test_a_wait_keeps_what_it_borrowed_when_the_lenders_go),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
