@@ -108,6 +108,7 @@ daemon_sources = files(
   'unwind/generated.c',
   'unwind/image.c',
   'unwind/job.c',
+  'unwind/job_advance.c',
   'unwind/kallsyms.c',
   'unwind/kernel.c',
   'unwind/library.c',

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The part of job.h that looks up user addresses, and so may have to wait. */
+
+#include "daemon/unwind/job_sites.h"
+
+#define KERNEL_HALF (UINT64_C(1) << 63)
+
+/* Addresses that are looked up in one atlas, without a thought for their mapping. */
+struct window {
+	struct space_range range;
+	uint64_t to_offset;
+	struct atlas *atlas;
+};
+
+/* One call of job_advance(). */
+struct pass {
+	struct job *job;
+	struct sources *sources;
+	struct seeker seeker;
+	struct window windows[2]; /* the latest first: stacks go back and forth between two files */
+};
+
+static struct spot look_up_mapping(struct pass *pass, uint64_t address)
+{
+	struct sources *sources = pass->sources;
+	struct space_range range;
+	const struct mapping *mapping = space_find(pass->job->space, address, &range);
+
+	if (!mapping || !mapping->file)
+		return (struct spot){ .cause = STACK_NO_MAPPING };
+	if (mapping->file->kind == MAPPING_UPROBES)
+		return (struct spot){ .cause = STACK_URETPROBE };
+	if (mapping->file->kind == MAPPING_ANONYMOUS)
+		return generated_find(&sources->generated, &pass->seeker, address);
+
+	struct spot spot = library_find(&sources->library, &pass->seeker, mapping, address);
+	if (spot.atlas) {
+		pass->windows[1] = pass->windows[0];
+		pass->windows[0] =
+			(struct window){ range, mapping->offset - mapping->start, spot.atlas };
+	}
+	if (spot.cause != STACK_NO_RULE || !spot.site.span)
+		return spot;
+
+	/* Some compilers keep their code in a file, so as to map it twice. */
+	struct spot named = generated_find(&sources->generated, &pass->seeker, address);
+	if (named.site.span && strcmp(site_function(&named.site)->name, PROFILE_UNKNOWN) == 0)
+		named.site = spot.site;
+	return named;
+}
+
+static inline __attribute__((always_inline)) struct spot look_up(struct pass *pass,
+                                                                 uint64_t address)
+{
+	struct spot spot = { 0 };
+
+	for (const struct window *window = pass->windows; window < pass->windows + 2; window++)
+		if (address >= window->range.start && address < window->range.end &&
+		    (spot.rule =
+		             atlas_find(window->atlas, address + window->to_offset, &spot.site)))
+			return spot;
+	return look_up_mapping(pass, address);
+}
+
+static inline void add_user_site(struct job *job, const struct site *site)
+{
+	bool is_leaf_again = job->has_leaf_twice && job->sites.n > 0 && site->span &&
+	                     site_function(site)->key == site_function(job->sites.items)->key;
+
+	job->has_leaf_twice = false;
+	if (job->n_user_sites++ == 0)
+		__builtin_prefetch(site->span);
+	if (site->span && !is_leaf_again)
+		job_push_site(job, *site);
+}
+
+/* For an address that needs a site, come what may. It has no span while it is awaited. */
+static struct site find_site(struct pass *pass, uint64_t address)
+{
+	struct spot spot = look_up(pass, address);
+
+	return spot.site.span || spot_is_awaited(&spot) ? spot.site
+	                                                : atlas_unknown(pass->sources->nowhere);
+}
+
+static bool find_leaf(struct pass *pass)
+{
+	struct site site = find_site(pass, pass->job->ip);
+
+	if (site.span)
+		job_push_site(pass->job, site);
+	return site.span;
+}
+
+/* An address in no mapping says more about how it was arrived at than about the mappings. */
+static enum stack_state cause_of_no_mapping(const struct job *job)
+{
+	const struct origin *origin = job->space ? job->space->origin : NULL;
+	const struct mapping *at_pc = space_find(job->space, walk_pc(&job->walk), NULL);
+
+	/* A return probe's trampoline is the first byte of its mapping. */
+	if (at_pc && at_pc->file && at_pc->file->kind == MAPPING_UPROBES)
+		return STACK_URETPROBE;
+	if (job->walk.is_leaf)
+		return job_has_trait(job, KERNEL_EXEC) ? STACK_EXEC : STACK_NO_MAPPING;
+	if (origin && origin->state != ORIGIN_READ)
+		return STACK_NO_MAPPING;
+	return job->walk.came_by_frame_pointer ? STACK_NO_RULE : STACK_BAD_FRAME;
+}
+
+static bool walk_on(struct pass *pass)
+{
+	struct job *job = pass->job;
+	enum stack_state *state = &job->sample.state;
+
+	while (*state == STACK_NONE) {
+		struct spot spot = look_up(pass, walk_address(&job->walk));
+
+		if (spot_is_awaited(&spot))
+			return false;
+		add_user_site(job, &spot.site);
+		if (*state != STACK_NONE)
+			break;
+		if (spot.cause != STACK_NONE || !spot.rule)
+			*state = spot.cause == STACK_NO_MAPPING ? cause_of_no_mapping(job)
+			                                        : spot.cause;
+		else if (job->has_lost_stack && spot.rule->kind != RULE_ROOT)
+			*state = STACK_QUEUE_FULL;
+		else
+			*state = walk_step(&job->walk, spot.rule);
+	}
+	return true;
+}
+
+static bool follow_chain(struct pass *pass)
+{
+	struct job *job = pass->job;
+	enum stack_state *state = &job->sample.state;
+
+	while (*state == STACK_NONE && job->n_user_sites < job->n_chain) {
+		size_t i = job->n_user_sites;
+		struct spot spot = look_up(pass, job->chain[i] - (i > 0));
+
+		if (spot_is_awaited(&spot))
+			return false;
+		add_user_site(job, &spot.site);
+		/* Without the last frame's rule, nobody can say whether it is a root. */
+		if (job->n_user_sites == job->n_chain && spot.cause != STACK_NONE &&
+		    spot.cause == pass->seeker.impatience)
+			*state = spot.cause;
+		else if (!spot.rule)
+			*state = i == 0 || spot.cause != STACK_NO_MAPPING ? spot.cause
+			                                                  : STACK_FRAME_POINTER;
+		else if (*state == STACK_NONE && spot.rule->kind == RULE_ROOT)
+			*state = STACK_COMPLETE;
+	}
+	if (*state == STACK_NONE && job->has_lost_stack)
+		*state = STACK_QUEUE_FULL;
+	else if (*state == STACK_NONE)
+		*state = job->sites.n == JOB_CHAIN_LIMIT ? STACK_DEPTH_LIMIT : STACK_FRAME_POINTER;
+	return true;
+}
+
+static bool find_branch_end(struct pass *pass, uint64_t address, struct site *site)
+{
+	if (!site->span && address >= KERNEL_HALF)
+		*site = kernel_find(&pass->sources->kernel, address, pass->seeker.time_ns);
+	else if (!site->span)
+		*site = find_site(pass, address);
+	return site->span;
+}
+
+/* They do not depend on each other, so all are asked about at once. */
+static bool find_branches(struct pass *pass)
+{
+	bool is_done = true;
+
+	ARRAY_FOREACH(branch, &pass->job->branches) {
+		is_done &= find_branch_end(pass, branch->entry.from, &branch->from);
+		is_done &= find_branch_end(pass, branch->entry.to, &branch->to);
+	}
+	return is_done;
+}
+
+static void finish(struct job *job, struct sources *sources)
+{
+	if (job->sites.n == 0)
+		job_push_site(job, atlas_unknown(sources->nowhere));
+	job->sample.sites = job->sites.items;
+	job->sample.n_sites = job->sites.n;
+	job->sample.branches = job->branches.items;
+	job->sample.n_branches = job->branches.n;
+}
+
+bool job_advance(struct job *job, struct sources *sources, enum stack_state impatience)
+{
+	struct origin *origin = job->space ? job->space->origin : NULL;
+	struct pass pass = {
+		.job = job,
+		.sources = sources,
+		.seeker = { .tasks = sources->tasks,
+		            .process = &job->sample.persona->process,
+		            .tid = job->sample.tid,
+		            .machine = job->machine,
+		            .time_ns = job->sample.time_ns,
+		            .impatience = impatience },
+	};
+
+	if (origin_is_pending(origin) && impatience == STACK_NONE) {
+		origins_read(&sources->origins, origin);
+		if (origin_is_pending(origin))
+			return false;
+	}
+	persona_settle(job->sample.persona, job->space);
+
+	if (job->phase == JOB_LEAF) {
+		if (!find_leaf(&pass))
+			return false;
+		job->phase = job->after_leaf;
+	}
+	if ((job->phase == JOB_WALK && !walk_on(&pass)) ||
+	    (job->phase == JOB_CHAIN && !follow_chain(&pass)))
+		return false;
+	job->phase = JOB_BRANCHES;
+	if (!find_branches(&pass))
+		return false;
+	finish(job, sources);
+	return true;
+}
