@@ -15,7 +15,7 @@ from support.paths import SOURCE, tool_cache
 TRIPLET = "aarch64-linux-gnu"
 LIBRARIES = [
     "libsystemd-dev", "libjson-c-dev", "libelf-dev", "libdw-dev", "libprotobuf-c-dev",
-    "libzstd-dev", "zlib1g-dev", "liblzma-dev", "libseccomp-dev", "libiberty-dev", "libinih-dev",
+    "libzstd-dev", "zlib1g-dev", "liblzma-dev", "libseccomp-dev", "libiberty-dev",
     "libxxhash-dev", "libpfm4-dev", "uthash-dev", "libc6-dev", "busybox-static",
 ]  # fmt: skip
 MODULE = "brd.ko"  # small, needs no other, and is easy to keep busy
