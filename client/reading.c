@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "client/commands/commands.h"
+#include "client/export/export.h"
 #include "common/log.h"
 
 int reading_open(const struct selection *selection, struct progress *progress, struct query **ret,
@@ -79,6 +80,13 @@ int reading_run(const struct reading *reading)
 int reading_run_table(const char *command, const struct selection *selection,
                       const struct output_settings *output, reading_answer *answer, void *context)
 {
+	const struct exporter *named = output->path ? exporter_for_path(output->path) : NULL;
+	bool is_json = named && strcmp(named->name, "json") == 0;
+
+	if (is_json && !output->json)
+		log_warning("%s gets a table of text; add --json for JSON", output->path);
+	else if (named && !is_json)
+		log_warning("%s does not write %s; 'profctl export' does", command, named->name);
 	return reading_run(&(struct reading){
 		.command = command,
 		.selection = selection,

@@ -81,6 +81,14 @@ def test_hostile_names_stay_text(profctl):
     assert profctl.folded("-i", path) == {";".join(3 * [shown.replace(";", ":")]): 1}
 
 
+def test_a_table_in_a_file_that_is_named_for_another_format(profctl):
+    report = ["report", "-i", shop().save(profctl.home), "-o"]
+    assert "'profctl export' does" in profctl.run(*report, "a.html").stderr
+    assert "add --json" in profctl.run(*report, "a.json").stderr
+    assert profctl.run(*report, "a.json", "--json").stderr == ""
+    assert profctl.run(*report, "a.txt").stderr == ""
+
+
 def test_files_pipes_and_links(profctl):
     export = ["export", "-f", "folded", "-i", shop().save(profctl.home)]
     expected = profctl.ctl(*export)
