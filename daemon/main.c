@@ -76,7 +76,9 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments)
 	}
 	if (optind == argc)
 		return -1;
-	log_error("unexpected argument '%s'; commands belong to profctl", argv[optind]);
+	log_error("unexpected argument '%s'; a file goes after --config, and commands belong to "
+	          "profctl",
+	          argv[optind]);
 	return EXIT_USAGE;
 }
 

@@ -9,8 +9,9 @@ static const struct {
 } stack_states[STACK_N_STATES] = {
 	[STACK_NONE] = { "none", "" },
 	[STACK_COMPLETE] = { "complete", "" },
-	[STACK_COPY_LIMIT] = { "copy-limit", "The stack is larger than its copy: raise "
-	                                     "--stack-bytes, to 65528 at most." },
+	[STACK_COPY_LIMIT] = { "copy-limit",
+	                       "The stack is larger than its copy: raise "
+	                       "--stack-bytes, or stack-bytes in profd.conf, to 65528 at most." },
 	[STACK_DEPTH_LIMIT] = { "depth-limit", "Raise --max-depth or, for the kernel's frames and "
 	                                       "--stacks fp, kernel.perf_event_max_stack." },
 	[STACK_NO_RULE] = { "no-rule", "The code has no unwind rules and no frame pointer: build "
@@ -26,9 +27,8 @@ static const struct {
 	                                   "before profd could open it: keep it a second longer." },
 	[STACK_FILE_UNREADABLE] = { "file-unreadable", "The file is not ELF, may not be read, or "
 	                                               "was set aside: profd's log says why." },
-	[STACK_EXEC] = { "exec",
-	                 "The process was between two programs, and had no user stack. "
-	                 "Since Linux 6.10, sessions other than default keep the old one." },
+	[STACK_EXEC] = { "exec", "The process was between two programs, and had no user stack. "
+	                         "Since Linux 6.10, start and record keep the old one." },
 	[STACK_SWITCHED] = { "stack-switch", "The callers are on another stack, which is not "
 	                                     "copied. --stacks fp follows frame pointers there." },
 	[STACK_NOT_COPIED] = { "not-copied",
