@@ -14,10 +14,13 @@ void sampling_deinit(struct sampling *sampling)
 
 static int option_frequency(const char *text, void *field, struct error *err)
 {
+	uint64_t *hz = field;
+
 	/* profd lowers it to what is allowed. */
-	if (strcasecmp(text, "max") == 0)
-		text = "1000000";
-	return parse_number(text, 1, INT32_MAX, field, err);
+	int r = parse_frequency(strcasecmp(text, "max") == 0 ? "1000000" : text, hz, err);
+	if (r == 0 && (*hz < 1 || *hz > INT32_MAX))
+		return error_set(err, -EINVAL, "'%.80s' is not between 1 and %d", text, INT32_MAX);
+	return r;
 }
 
 static int option_period(const char *text, void *field, struct error *err)

@@ -32,6 +32,12 @@ static const struct unit size_units[] = {
 	{ { "t", "tb", "tib" }, 1024 * GIB }, { { NULL }, 0 },
 };
 
+static const struct unit frequency_units[] = {
+	{ { "", "hz" }, 1 },
+	{ { "k", "khz" }, 1000 },
+	{ { NULL }, 0 },
+};
+
 static const char *skip_spaces(const char *text)
 {
 	return text + strspn(text, " \t\r\n");
@@ -124,4 +130,18 @@ int parse_size(const char *text, uint64_t *ret_bytes, struct error *err)
 		return 0;
 	return error_set(err, -EINVAL, "'%.80s' is not a size such as 4096, 64K, 512MiB or 1G",
 	                 text);
+}
+
+int parse_frequency(const char *text, uint64_t *ret_hz, struct error *err)
+{
+	/* 10.000 may mean ten thousand, so only kilohertz may have a fraction. */
+	bool is_doubtful = strchr(text, '.') && !strpbrk(text, "kK");
+	const char *at = skip_spaces(text);
+	uint64_t hz = 0;
+
+	if (is_doubtful || !add_term(&at, frequency_units, true, &hz) || *at)
+		return error_set(err, -EINVAL, "'%.80s' is not a frequency such as 999 or 10kHz",
+		                 text);
+	*ret_hz = hz;
+	return 0;
 }

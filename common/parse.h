@@ -2,8 +2,8 @@
 #pragma once
 
 /*
- * Numbers, durations and sizes as people type them: spaces around the value or before its unit,
- * and letter case, do not matter. Each fails with -EINVAL and a message that quotes the text.
+ * Numbers, durations, sizes and rates as people type them: spaces around the value or before its
+ * unit, and letter case, do not matter. Each fails with -EINVAL and a message that quotes the text.
  */
 
 #include <stdint.h>
@@ -18,3 +18,6 @@ int parse_duration(const char *text, uint64_t *ret_ns, struct error *err);
 
 /* 4096, 64K, 1.5 GB, 1GiB. Every unit is a power of 1024. */
 int parse_size(const char *text, uint64_t *ret_bytes, struct error *err);
+
+/* 999, 99 Hz, 10k, 1.5kHz. */
+int parse_frequency(const char *text, uint64_t *ret_hz, struct error *err);

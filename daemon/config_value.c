@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/config_value.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "common/clock.h"
@@ -16,26 +15,6 @@ const char *const config_stack_modes[] = {
 	[STACKS_NONE] = "none",
 	NULL,
 };
-
-/* 10000, 10000 Hz, 10k or 10 kHz. */
-static int parse_frequency(const char *text, uint64_t *ret_hz, struct error *err)
-{
-	static const char *const units[] = { "", "hz", "k", "khz" };
-	char *unit;
-	double number = strtod(text, &unit);
-
-	unit += strspn(unit, " ");
-	for (size_t i = 0; i < ARRAY_SIZE(units) && isdigit((unsigned char)*text); i++) {
-		double hz = MIN(number * (units[i][0] == 'k' ? 1000 : 1), 1e18);
-
-		/* 10.000 may mean ten thousand, so only kilohertz may have a fraction. */
-		if (strcasecmp(unit, units[i]) == 0 && (units[i][0] == 'k' || !strchr(text, '.'))) {
-			*ret_hz = (uint64_t)(hz + 0.5);
-			return 0;
-		}
-	}
-	return error_set(err, -EINVAL, "'%.80s' is not a frequency such as 999 or 10kHz", text);
-}
 
 static int parse_amount(enum value_type type, const char *text, uint64_t *ret, struct error *err)
 {

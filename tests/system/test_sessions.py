@@ -20,7 +20,7 @@ def states(profd):
 
 def test_the_life_of_a_session(profd, work):
     target = work.spawn_held(work.compile("busy.c"), 200, "held")
-    assert profd.ctl("start", "-e", "cpu-clock", "-F", 997, "-p", target.pid) == "s1\n"
+    assert profd.ctl("start", "-e", "cpu-clock", "-F", "997Hz", "-p", target.pid) == "s1\n"
     target.communicate()
     assert "running" in profd.run("remove", "s1", status=1).stderr
 
@@ -84,6 +84,8 @@ def test_perfs_options(profd):
         (["start", "--duration", "soon"], 2, "not a duration"),
         (["start", "--pid", "1,x"], 2, "'x'"),
         (["start", "--pid", "1", "--unit", "a.service"], 2, "only one of"),
+        (["start", "-F", "1.000"], 2, "not a frequency"),
+        (["start", "-F", "0"], 2, "not between 1 and"),
         (["start", "-F", "9", "-c", "9"], 2, "only one of"),
         (["start", "--name", "a/b"], 2, "name"),
         (["start", "--name", "default"], 1, "default"),

@@ -54,6 +54,8 @@ static void test_durations_and_sizes_as_people_type_them(void **state)
 		{ parse_size, "1 GiB", GIB },
 		{ parse_size, "0.5mb", 512 * KIB },
 		{ parse_size, "4096", 4096 },
+		{ parse_frequency, " 99 hz", 99 },
+		{ parse_frequency, "1.5kHz", 1500 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
