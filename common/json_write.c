@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/json_write.h"
 
+#include <errno.h>
 #include <json-c/json_visit.h>
 #include <math.h>
 
@@ -121,5 +122,17 @@ const char *json_serialize(json_object *root, enum json_layout layout)
 		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
 	if (!root || json_c_visit(root, 0, refuse_incomplete, NULL) < 0)
 		return NULL;
-	return json_object_to_json_string_ext(root, flags);
+
+	/*
+	 * json-c leaves out what its buffer cannot grow for, and only errno tells. malloc() can set
+	 * that and still succeed; but then the buffer is large enough for a second try.
+	 */
+	for (int attempt = 0; attempt < 2; attempt++) {
+		errno = 0;
+
+		const char *text = json_object_to_json_string_ext(root, flags);
+		if (errno != ENOMEM && errno != EFBIG)
+			return text;
+	}
+	return NULL;
 }

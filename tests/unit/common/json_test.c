@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <json-c/json_tokener.h>
+#include <json-c/printbuf.h>
 #include <math.h>
 
 #include "common/json_read.h"
@@ -87,6 +88,29 @@ static void test_getters_convert_nothing(void **state)
 	assert_int_equal(sum, 3);
 }
 
+/* Does what json-c does with a string for which its buffer cannot grow, a given number of times. */
+static int write_without_memory(json_object *value, struct printbuf *out, int level, int flags)
+{
+	int *n_failures = json_object_get_userdata(value);
+
+	if ((*n_failures)-- <= 0)
+		return printbuf_strappend(out, "\"text\"");
+	errno = ENOMEM;
+	return printbuf_strappend(out, "\"\"");
+}
+
+static void test_text_that_the_library_drops_spoils_the_document(void **state)
+{
+	CLEANUP_JSON json_object *root = json_object_new_array();
+	int n_failures = 100;
+
+	json_object_set_serializer(json_add(root, NULL, json_object_new_string("text")),
+	                           write_without_memory, &n_failures, NULL);
+	assert_null(json_serialize(root, JSON_COMPACT));
+	n_failures = 1;
+	assert_string_equal(json_serialize(root, JSON_COMPACT), "[\"text\"]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -95,6 +119,7 @@ int main(void)
 		cmocka_unit_test(test_a_missing_value_spoils_the_document),
 		cmocka_unit_test(test_the_reader_names_each_mistake),
 		cmocka_unit_test(test_getters_convert_nothing),
+		cmocka_unit_test(test_text_that_the_library_drops_spoils_the_document),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
