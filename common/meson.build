@@ -71,6 +71,7 @@ resolver_sources = files(
   'resolver/sandboxed/go_rules.c',
   'resolver/sandboxed/go_table.c',
   'resolver/sandboxed/lookup.c',
+  'resolver/sandboxed/machine.c',
   'resolver/sandboxed/mailbox.c',
   'resolver/sandboxed/mapped_file.c',
   'resolver/sandboxed/match.c',

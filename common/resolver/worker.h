@@ -22,7 +22,7 @@ struct worker;
 
 enum worker_outcome {
 	WORKER_REPLIED,
-	WORKER_CRASHED,   /* the child died, or was rejected, while it had this request */
+	WORKER_CRASHED,   /* the child died while it had this request */
 	WORKER_HUNG,      /* the child was killed for taking too long over this request */
 	WORKER_CANCELLED, /* the child went before it came to this request, or never started */
 };

@@ -13,6 +13,8 @@
 #define MAX_ROWS (1U << 20)
 #define MAX_STRING_BYTES (1U << 30)
 
+#define USUAL_STRING_BYTES (2U << 20)
+
 /* Labels have a place of their own at the heap's start, so that they can always be replaced. */
 #define LABELS_OFFSET 1
 #define LABELS_BYTES \
@@ -176,8 +178,8 @@ int tables_writer_new(const struct tables_settings *settings, struct tables_writ
 		[LAYOUT_SERVICES] = table_capacity(limits->n_services, 2048),
 		[LAYOUT_EVENTS] = (uint32_t)settings->n_events,
 		[LAYOUT_LABELS] = TABLES_MAX_LABELS,
-		[LAYOUT_STRINGS] =
-			LABELS_BYTES + MIN(limits->string_bytes ?: 2 * MIB, MAX_STRING_BYTES),
+		[LAYOUT_STRINGS] = LABELS_BYTES + MIN(limits->string_bytes ?: USUAL_STRING_BYTES,
+		                                      MAX_STRING_BYTES),
 	};
 
 	assert(settings->n_events > 0 && settings->n_events <= PROFILE_MAX_EVENTS);

@@ -77,19 +77,13 @@ static bool read_exe(uint32_t tid, char ret[static PATH_MAX])
 /* A thread that still has the address space, since the leader may have ended; else the leader. */
 static uint32_t choose_thread(uint32_t pid, char ret_exe[static PATH_MAX])
 {
-	char path[64];
-
 	if (read_exe(pid, ret_exe))
 		return pid;
 
-	(void)snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	CLEANUP(closedir) DIR *folder = opendir(path);
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-
-		if (tid != 0 && tid != pid && read_exe(tid, ret_exe))
+	CLEANUP(closedir) DIR *folder = proc_open_threads(pid);
+	for (uint32_t tid; folder && (tid = proc_next_id(folder)) != 0;)
+		if (tid != pid && read_exe(tid, ret_exe))
 			return tid;
-	}
 	return pid;
 }
 

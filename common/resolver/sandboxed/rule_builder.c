@@ -6,21 +6,6 @@
 
 #include "common/macro.h"
 
-static const struct machine machines[] = {
-	{ EM_X86_64, .word_bytes = 8, .n_registers = 17, .sp = 7, .fp = 6, .return_register = 16 },
-	{ EM_386, .word_bytes = 4, .n_registers = 9, .sp = 4, .fp = 5, .return_register = 8 },
-	{ EM_AARCH64, .word_bytes = 8, .n_registers = 33, .sp = 31, .fp = 29,
-	  .return_register = 30 },
-};
-
-const struct machine *machine_find(uint32_t id)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
-		if (machines[i].id == id)
-			return &machines[i];
-	return NULL;
-}
-
 void rule_builder_reset(struct rule_builder *rule, enum rule_kind kind)
 {
 	rule->kind = kind;
@@ -45,7 +30,7 @@ void rule_builder_step(struct rule_builder *rule, unsigned target, enum step_kin
 	}
 	rule->steps[rule->n_steps++] = (struct rule_step){
 		.target = (uint8_t)target,
-		.kind = kind,
+		.kind = (uint8_t)kind,
 		.base = (uint8_t)base,
 		.offset = (int32_t)offset,
 	};
@@ -75,7 +60,7 @@ void rule_builder_plain_frame(struct rule_builder *rule, const struct machine *m
 size_t rule_builder_write(const struct rule_builder *rule, void *ret)
 {
 	struct rule head = {
-		.kind = rule->kind,
+		.kind = (uint8_t)rule->kind,
 		.flags = rule->flags,
 		.return_register = rule->return_register,
 		.n_steps = (uint8_t)rule->n_steps,

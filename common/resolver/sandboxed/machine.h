@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The kinds of machine whose stacks can be walked. */
+
+#include <stdint.h>
+
+/* The DWARF numbers of the registers that unwinding is about. */
+struct machine {
+	uint16_t id; /* EM_* */
+	uint8_t word_bytes;
+	uint8_t n_registers;
+	uint8_t sp;
+	uint8_t fp;
+	uint8_t return_register;
+};
+
+/* NULL for a machine whose stacks cannot be walked. */
+const struct machine *machine_find(uint32_t id);
