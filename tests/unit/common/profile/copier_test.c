@@ -8,21 +8,20 @@
 struct choice {
 	uint64_t step_ns;
 	uint32_t dropped_events;
-	uint64_t only_value; /* or 0 for all samples */
+	uint64_t only_value; /* or 0 for all rows */
 };
 
-static void copy_rows(struct profile_copier *copier, const struct profile_batch *batch,
-                      struct choice choice)
+static void copy_batch(struct profile_copier *copier, const struct profile_batch *batch,
+                       uint64_t only_value)
 {
+	if (only_value == 0) {
+		assert_int_equal(profile_copier_add(copier, batch, NULL), 0);
+		return;
+	}
+	assert_int_equal(profile_copier_begin(copier, batch, NULL), 0);
 	for (size_t i = 0; i < batch->n_samples; i++)
-		if (!choice.only_value || batch->samples[i].value == choice.only_value)
+		if (batch->samples[i].value == only_value)
 			profile_copier_add_sample(copier, &batch->samples[i]);
-	for (size_t i = 0; i < batch->n_calls; i++)
-		profile_copier_add_call(copier, &batch->calls[i]);
-	for (size_t i = 0; i < batch->n_branches; i++)
-		profile_copier_add_branch(copier, &batch->branches[i]);
-	for (size_t i = 0; i < batch->n_intervals; i++)
-		profile_copier_add_interval(copier, &batch->intervals[i]);
 }
 
 static struct buffer copy(const struct buffer *input, struct choice choice)
@@ -39,10 +38,8 @@ static struct buffer copy(const struct buffer *input, struct choice choice)
 	assert_int_equal(profile_copier_new(out, &copier, NULL), 0);
 	profile_copier_keep_events(copier, ~choice.dropped_events);
 	profile_copier_merge(copier, choice.step_ns);
-	while (profile_reader_next(reader, &batch, NULL) > 0) {
-		assert_int_equal(profile_copier_begin(copier, &batch, NULL), 0);
-		copy_rows(copier, &batch, choice);
-	}
+	while (profile_reader_next(reader, &batch, NULL) > 0)
+		copy_batch(copier, &batch, choice.only_value);
 	assert_int_equal(profile_copier_finish(copier, NULL), 0);
 	assert_int_equal(fclose(out), 0);
 	return output;
@@ -200,6 +197,90 @@ static void test_merging_more_rows_than_fit_in_memory(void **state)
 	assert_true(sums.n_segments > 1);
 }
 
+#define N_PIECES 6
+#define PIECES_SEC 1800
+
+/* Rows of every kind at any time, so that pieces overlap and waits and intervals cross steps. */
+static struct buffer random_piece(void)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
+	struct buffer piece = { 0 };
+
+	for (long n = random() % 100; n >= 0; n--) {
+		uint64_t time_ns = random() % (PIECES_SEC * 1000L) * NS_PER_MS;
+		uint64_t length_ns = random() % 200000 * NS_PER_MS;
+		struct profile_sample sample = synthetic_sample(writer, time_ns, random() % 6);
+
+		sample.event = random() % 2;
+		sample.state = random() % STACK_N_STATES;
+		sample.is_wait = random() % 5 == 0;
+		sample.value = sample.is_wait ? length_ns : (uint64_t)random();
+		profile_writer_add_sample(writer, &sample);
+		for (long i = random() % 8; i < 3; i++, time_ns += length_ns)
+			synthetic_interval(writer, time_ns, time_ns + length_ns);
+		if (random() % 20 == 0)
+			profile_writer_add_call(writer,
+			                        &(struct profile_call){ .time_ns = time_ns });
+		if (random() % 20 == 0)
+			profile_writer_add_branch(writer,
+			                          &(struct profile_branch){ .time_ns = time_ns });
+	}
+	end_segment(writer, NULL);
+
+	const struct buffer *output = profile_writer_output(writer);
+	assert_int_equal(buffer_append(&piece, output->items, output->n), 0);
+	return piece;
+}
+
+struct piece {
+	struct buffer bytes;
+	uint64_t step_ns;
+};
+
+/* Joins two of the pieces, and merges them into steps no finer than those that they have. */
+static void merge_any_two(struct piece *pieces, size_t n)
+{
+	size_t i = random() % n;
+	struct piece first = pieces[i];
+
+	pieces[i] = pieces[n - 1];
+
+	struct piece *second = &pieces[random() % (n - 1)];
+	uint64_t step_ns = random() % 4 ? MINUTE_NS : 10 * MINUTE_NS;
+	second->step_ns = MAX(step_ns, MAX(first.step_ns, second->step_ns));
+	assert_int_equal(buffer_append(&first.bytes, second->bytes.items, second->bytes.n), 0);
+	array_deinit(&second->bytes);
+	second->bytes = copy(&first.bytes, (struct choice){ .step_ns = second->step_ns });
+	array_deinit(&first.bytes);
+}
+
+static void test_merging_keeps_the_totals_in_any_order(void **state)
+{
+	for (unsigned seed = 1; seed <= 10; seed++) {
+		CLEANUP_ARRAY struct buffer plain = { 0 };
+		struct piece pieces[N_PIECES];
+
+		srandom(seed);
+		for (struct piece *piece = pieces; piece < pieces + N_PIECES; piece++) {
+			*piece = (struct piece){ .bytes = random_piece() };
+			assert_int_equal(buffer_append(&plain, piece->bytes.items, piece->bytes.n),
+			                 0);
+		}
+		for (size_t n = N_PIECES; n > 1; n--)
+			merge_any_two(pieces, n);
+
+		CLEANUP_ARRAY struct buffer merged = pieces[0].bytes;
+		struct sums all = sums_of(&merged, PROFILE_ALL_TIME);
+		uint64_t step_sec = pieces[0].step_ns / NS_PER_SEC;
+
+		assert_same_totals(all, sums_of(&plain, PROFILE_ALL_TIME));
+		assert_int_equal(all.n_merged_rows, all.n_rows);
+		for (uint64_t at = 0; at <= PIECES_SEC; at += step_sec)
+			assert_same_totals(sums_of(&merged, seconds(at, at + step_sec)),
+			                   sums_of(&plain, seconds(at, at + step_sec)));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -209,6 +290,7 @@ int main(void)
 		cmocka_unit_test(test_merging_keeps_the_totals_of_every_step),
 		cmocka_unit_test(test_a_range_that_cuts_merged_rows_grows),
 		cmocka_unit_test(test_merging_more_rows_than_fit_in_memory),
+		cmocka_unit_test(test_merging_keeps_the_totals_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -106,57 +106,158 @@ static void test_dictionaries_keep_their_bytes(void **state)
 	assert_int_equal(read->start_ns, UINT64_MAX);
 }
 
-static void test_calls_and_branches(void **state)
+/* Of any width up to `n_bits`, so that numbers of every length are packed. */
+static uint64_t random_number(unsigned n_bits)
 {
-	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
-	struct profile_sample where = synthetic_sample(writer, 0, 1);
-	struct profile_call call = { 10, 20, where.thread, 1, where.path, CALL_NOT_SEEN, 3 };
-	struct profile_branch branch = { 30, where.thread, 2, 1, 1, 3, 9, BRANCH_MISPREDICTED };
+	uint64_t bits = (uint64_t)random() << 62 ^ (uint64_t)random() << 31 ^ (uint64_t)random();
+
+	return bits >> (63 - random() % n_bits);
+}
+
+/* With the times that a reader gives. */
+struct written {
+	ARRAY(struct profile_sample) samples;
+	ARRAY(struct profile_call) calls;
+	ARRAY(struct profile_branch) branches;
+	ARRAY(struct profile_interval) intervals;
+	ARRAY(struct profile_tally) tallies;
+};
+
+static void write_random_sample(struct profile_writer *writer, struct profile_sample sample,
+                                struct written *written)
+{
+	sample.cpu = random() % 50 ? random_number(13) : PROFILE_NO_CPU;
+	sample.state = random() % STACK_N_STATES;
+	sample.count = random_number(20);
+	sample.span_ns = random() % 3 ? 0 : random_number(50);
+	sample.is_wait = sample.span_ns == 0 && random() % 3 == 0;
+	sample.value = random_number(sample.is_wait ? 50 : 64);
+	profile_writer_add_sample(writer, &sample);
+	sample.time_ns += MIDNIGHT_NS;
+	assert_int_equal(array_push(&written->samples, sample), 0);
+}
+
+static void write_random_call_and_branch(struct profile_writer *writer, struct profile_sample where,
+                                         struct written *written)
+{
+	struct profile_call call = {
+		.time_ns = where.time_ns,
+		.duration_ns = random_number(64),
+		.thread = where.thread,
+		.event = where.event,
+		.path = where.path,
+		.flags = random() % 4,
+		.depth = random_number(32),
+	};
+	struct profile_branch branch = {
+		.time_ns = where.time_ns,
+		.thread = where.thread,
+		.cpu = random() % 50 ? random_number(13) : PROFILE_NO_CPU,
+		.event = where.event,
+		.from_frame = random() % 4,
+		.to_frame = random() % 4,
+		.type = random_number(10),
+		.flags = random() % 4,
+	};
 
 	profile_writer_add_call(writer, &call);
 	profile_writer_add_branch(writer, &branch);
-	call.time_ns += MIDNIGHT_NS;
-	branch.time_ns += MIDNIGHT_NS;
-
-	CLEANUP(opened_deinit) struct opened opened = open_output(writer);
-	assert_int_equal(opened.batch.n_calls, 1);
-	assert_memory_equal(opened.batch.calls, &call, offsetof(struct profile_call, depth) + 4);
-	assert_int_equal(opened.batch.n_branches, 1);
-	assert_memory_equal(opened.batch.branches, &branch,
-	                    offsetof(struct profile_branch, flags) + 4);
+	call.time_ns = branch.time_ns = where.time_ns + MIDNIGHT_NS;
+	assert_int_equal(array_push(&written->calls, call), 0);
+	assert_int_equal(array_push(&written->branches, branch), 0);
 }
 
-static void test_random_samples_come_back_in_order(void **state)
+static void write_random_interval(struct profile_writer *writer, uint64_t time_ns,
+                                  struct written *written)
+{
+	struct profile_tally tallies[2] = { 0 };
+	struct profile_interval interval = { .start_ns = time_ns,
+		                             .end_ns = time_ns + random_number(50),
+		                             .tallies = tallies };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++) {
+		if (random() % 2)
+			tallies[i] = (struct profile_tally){ random_number(64), random_number(64),
+				                             random_number(64), random_number(64),
+				                             random_number(64), random_number(64) };
+		assert_int_equal(array_push(&written->tallies, tallies[i]), 0);
+	}
+	if (random() % 2) {
+		interval.merged_time_ns = random_number(50);
+		interval.merged_span_ns = 1 + random_number(50);
+	}
+	profile_writer_add_interval(writer, &interval);
+	interval.start_ns += MIDNIGHT_NS;
+	interval.end_ns += MIDNIGHT_NS;
+	interval.merged_time_ns += interval.merged_span_ns ? MIDNIGHT_NS : 0;
+	assert_int_equal(array_push(&written->intervals, interval), 0);
+}
+
+/* Up to the last member, since padding may follow it. */
+#define assert_same_row(read, wanted, last) \
+	assert_memory_equal(read, wanted, \
+	                    offsetof(__typeof__(*(read)), last) + sizeof((read)->last))
+
+/* Takes the batch's rows off the front of `rest`. */
+static void expect_rows(const struct profile_batch *batch, struct written *rest)
+{
+	assert_true(batch->n_samples <= rest->samples.n && batch->n_calls <= rest->calls.n &&
+	            batch->n_branches <= rest->branches.n &&
+	            batch->n_intervals <= rest->intervals.n);
+	for (size_t i = 0; i < batch->n_samples; i++, rest->samples.n--) {
+		struct profile_sample *wanted = rest->samples.items++;
+
+		wanted->squares = wanted->count == 1 ? (double)wanted->value * (double)wanted->value
+		                                     : batch->samples[i].squares;
+		assert_same_row(&batch->samples[i], wanted, is_wait);
+	}
+	for (size_t i = 0; i < batch->n_calls; i++, rest->calls.n--)
+		assert_same_row(&batch->calls[i], rest->calls.items++, depth);
+	for (size_t i = 0; i < batch->n_branches; i++, rest->branches.n--)
+		assert_same_row(&batch->branches[i], rest->branches.items++, flags);
+	for (size_t i = 0; i < batch->n_intervals; i++, rest->intervals.n--) {
+		struct profile_interval *wanted = rest->intervals.items++;
+
+		wanted->tallies = batch->intervals[i].tallies;
+		assert_same_row(&batch->intervals[i], wanted, merged_span_ns);
+		assert_memory_equal(wanted->tallies, rest->tallies.items,
+		                    2 * sizeof(*wanted->tallies));
+		rest->tallies.items += 2;
+	}
+}
+
+static void test_random_rows_come_back_in_order(void **state)
 {
 	CLEANUP(profile_writer_free) struct profile_writer *writer = synthetic_writer();
-	CLEANUP_ARRAY ARRAY(struct profile_sample) written = { 0 };
-	size_t n_read = 0;
+	struct written written = { 0 };
 
 	srandom(1);
 	for (uint64_t i = 0; i < 30000; i++) {
-		uint64_t time_ns = i * NS_PER_MS + random() % (2 * NS_PER_SEC);
-		struct profile_sample sample = synthetic_sample(writer, time_ns, random() % 12000);
+		struct profile_sample where =
+			synthetic_sample(writer, random_number(50), random() % 12000);
 
-		sample.value = i % 100 ? sample.value : UINT64_MAX - i;
-		sample.cpu = i % 50 ? sample.cpu : PROFILE_NO_CPU;
-		profile_writer_add_sample(writer, &sample);
-		assert_int_equal(array_push(&written, sample), 0);
-		if (random() % 9000 == 0)
+		write_random_sample(writer, where, &written);
+		if (random() % 4 == 0)
+			write_random_call_and_branch(writer, where, &written);
+		if (random() % 4 == 0)
+			write_random_interval(writer, where.time_ns, &written);
+		/* First short chunks, whose columns often end in a run, and then full ones. */
+		if (random() % (i < 300 ? 3 : 9000) == 0)
 			assert_int_equal(profile_writer_flush(writer, NULL), 0);
 	}
 
 	CLEANUP(opened_deinit) struct opened opened = open_output(writer);
-	do {
-		for (size_t i = 0; i < opened.batch.n_samples; i++) {
-			struct profile_sample sample = written.items[n_read++];
+	struct written rest = written;
+	do
+		expect_rows(&opened.batch, &rest);
+	while (profile_reader_next(opened.reader, &opened.batch, NULL) > 0);
+	assert_int_equal(rest.samples.n + rest.calls.n + rest.branches.n + rest.intervals.n, 0);
 
-			sample.time_ns += MIDNIGHT_NS;
-			sample.squares = (double)sample.value * (double)sample.value;
-			assert_memory_equal(&opened.batch.samples[i], &sample,
-			                    offsetof(struct profile_sample, is_wait) + 1);
-		}
-	} while (profile_reader_next(opened.reader, &opened.batch, NULL) > 0);
-	assert_int_equal(n_read, written.n);
+	array_deinit(&written.samples);
+	array_deinit(&written.calls);
+	array_deinit(&written.branches);
+	array_deinit(&written.intervals);
+	array_deinit(&written.tallies);
 }
 
 static void test_a_range_has_its_start_and_not_its_end(void **state)
@@ -256,18 +357,36 @@ static void test_a_path_beyond_the_depth_limit_is_marked(void **state)
 	assert_int_equal(opened.batch.samples[1].state, STACK_UNKNOWN);
 }
 
+static void test_slow_sessions_are_timed_to_the_microsecond(void **state)
+{
+	struct profile_header header = synthetic_header("s1");
+
+	/* The second event has a period, and may fire at any rate. */
+	for (header.n_events = 1; header.n_events <= 2; header.n_events++) {
+		CLEANUP(profile_writer_free) struct profile_writer *writer = NULL;
+
+		assert_int_equal(profile_writer_new(&header, 0, PROFILE_FAST, &writer, NULL), 0);
+		profile_writer_round_times(writer);
+		synthetic_add(writer, 5432, 0);
+		assert_int_equal(profile_writer_flush(writer, NULL), 0);
+		assert_int_equal(
+			sums_of(profile_writer_output(writer), PROFILE_ALL_TIME).extent.since_ns,
+			header.n_events == 1 ? 5000 : 5432);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_an_empty_profile_has_its_header),
 		cmocka_unit_test(test_dictionaries_keep_their_bytes),
-		cmocka_unit_test(test_calls_and_branches),
-		cmocka_unit_test(test_random_samples_come_back_in_order),
+		cmocka_unit_test(test_random_rows_come_back_in_order),
 		cmocka_unit_test(test_a_range_has_its_start_and_not_its_end),
 		cmocka_unit_test(test_adjacent_ranges_add_up),
 		cmocka_unit_test(test_many_intervals_keep_their_tallies),
 		cmocka_unit_test(test_joined_profiles_are_one),
 		cmocka_unit_test(test_a_path_beyond_the_depth_limit_is_marked),
+		cmocka_unit_test(test_slow_sessions_are_timed_to_the_microsecond),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

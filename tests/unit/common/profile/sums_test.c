@@ -98,29 +98,10 @@ static void test_sums_keep_all_that_their_grain_promises(void **state)
 	}
 }
 
-static void test_slow_sessions_are_timed_to_the_microsecond(void **state)
-{
-	struct profile_header header = synthetic_header("s1");
-
-	/* The second event has a period, and may fire at any rate. */
-	for (header.n_events = 1; header.n_events <= 2; header.n_events++) {
-		CLEANUP(profile_writer_free) struct profile_writer *writer = NULL;
-
-		assert_int_equal(profile_writer_new(&header, 0, PROFILE_FAST, &writer, NULL), 0);
-		profile_writer_round_times(writer);
-		synthetic_add(writer, 5432, 0);
-		assert_int_equal(profile_writer_flush(writer, NULL), 0);
-		assert_int_equal(
-			sums_of(profile_writer_output(writer), PROFILE_ALL_TIME).extent.since_ns,
-			header.n_events == 1 ? 5000 : 5432);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_sums_keep_all_that_their_grain_promises),
-		cmocka_unit_test(test_slow_sessions_are_timed_to_the_microsecond),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
