@@ -126,12 +126,10 @@ static int add_files(struct dictionaries *dictionaries, const Profd__Files *tabl
 	int r = PREPARE_TABLE(&segment->files, table, SEGMENT_MAX_IDS, unknown_file);
 
 	for (size_t i = 0; r == 0 && i < table->n_rows; i++) {
-		uint64_t kind = COLUMNS_CELL(table, kind, i);
-
 		segment->files.items[segment->files.n++] = (struct profile_file){
 			.path = name_of(dictionaries, COLUMNS_CELL(table, path, i)),
 			.build_id = detail_of(dictionaries, COLUMNS_CELL(table, build_id, i)),
-			.kind = kind <= FILE_GENERATED ? (enum file_kind)kind : FILE_USER,
+			.kind = file_kind_of(COLUMNS_CELL(table, kind, i)),
 			.is_gone = COLUMNS_CELL(table, is_gone, i) != 0,
 		};
 	}

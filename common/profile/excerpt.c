@@ -58,9 +58,9 @@ static int add_calls(struct excerpt *excerpt, const struct profile_segment *segm
 			.time_ns = time_ns,
 			.duration_ns = COLUMNS_CELL(table, duration_ns, i),
 			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
-			.event = (uint32_t)COLUMNS_CELL(table, event, i),
+			.event = (uint32_t)MIN(COLUMNS_CELL(table, event, i), UINT32_MAX),
 			.path = DICTIONARY_ID(segment->paths, COLUMNS_CELL(table, path, i)),
-			.flags = (uint32_t)COLUMNS_CELL(table, flags, i),
+			.flags = COLUMNS_CELL(table, flags, i) & CALL_KNOWN_FLAGS,
 			.depth = (uint32_t)COLUMNS_CELL(table, depth, i),
 		};
 		r = KEEP_INSTANT(excerpt, segment, calls, call);
@@ -80,13 +80,13 @@ static int add_branches(struct excerpt *excerpt, const struct profile_segment *s
 			.time_ns = time_ns,
 			.thread = DICTIONARY_ID(segment->threads, COLUMNS_CELL(table, thread, i)),
 			.cpu = samples_cpu(COLUMNS_CELL(table, cpu_plus_one, i)),
-			.event = (uint32_t)COLUMNS_CELL(table, event, i),
+			.event = (uint32_t)MIN(COLUMNS_CELL(table, event, i), UINT32_MAX),
 			.from_frame =
 				DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, from_frame, i)),
 			.to_frame =
 				DICTIONARY_ID(segment->frames, COLUMNS_CELL(table, to_frame, i)),
 			.type = (uint32_t)COLUMNS_CELL(table, type, i),
-			.flags = (uint32_t)COLUMNS_CELL(table, flags, i),
+			.flags = COLUMNS_CELL(table, flags, i) & BRANCH_KNOWN_FLAGS,
 		};
 		r = KEEP_INSTANT(excerpt, segment, branches, branch);
 	}

@@ -86,6 +86,17 @@ enum event_unit {
 	EVENT_NANOSECONDS = 1,
 };
 
+/* These read a stored number, which may be one that a later release has added. */
+static inline enum event_status event_status_of(uint64_t number)
+{
+	return number <= EVENT_UNSUPPORTED ? (enum event_status)number : EVENT_FALLBACK;
+}
+
+static inline enum event_unit event_unit_of(uint64_t number)
+{
+	return number == EVENT_NANOSECONDS ? EVENT_NANOSECONDS : EVENT_COUNT;
+}
+
 struct profile_event {
 	const char *name;      /* what was opened */
 	const char *requested; /* as it was typed */
@@ -121,7 +132,7 @@ void profile_tally_add(struct profile_tally *sum, const struct profile_tally *mo
 /* A process as it was at some moment. It is told from others by its first three members. */
 struct profile_process {
 	uint32_t pid;
-	uint64_t start_ns; /* 0 if unknown */
+	uint64_t start_ns; /* on CLOCK_BOOTTIME; 0 if unknown */
 	const char *comm;
 	const char *exe; /* this and the rest are "" if unknown */
 	const char *cgroup;
@@ -136,6 +147,12 @@ enum file_kind {
 	FILE_GENERATED = 2, /* code that a process wrote into its own memory */
 };
 
+/* Reads a stored number, as event_status_of() does. */
+static inline enum file_kind file_kind_of(uint64_t number)
+{
+	return number <= FILE_GENERATED ? (enum file_kind)number : FILE_USER;
+}
+
 /* A DSO. */
 struct profile_file {
 	const char *path;
@@ -147,9 +164,11 @@ struct profile_file {
 enum call_flags {
 	CALL_NOT_SEEN = 1,
 	CALL_RETURN_NOT_SEEN = 2,
+	CALL_KNOWN_FLAGS = CALL_NOT_SEEN | CALL_RETURN_NOT_SEEN,
 };
 
 enum branch_flags {
 	BRANCH_MISPREDICTED = 1,
 	BRANCH_PREDICTED = 2,
+	BRANCH_KNOWN_FLAGS = BRANCH_MISPREDICTED | BRANCH_PREDICTED,
 };

@@ -169,8 +169,8 @@ static void decode_session(struct decoder *decoder)
 			.name = string_at(decoder, from->name),
 			.requested = string_at(decoder, from->requested),
 			.reason = string_at(decoder, from->reason),
-			.status = MIN(from->status, EVENT_UNSUPPORTED),
-			.unit = from->unit == EVENT_NANOSECONDS ? EVENT_NANOSECONDS : EVENT_COUNT,
+			.status = event_status_of(from->status),
+			.unit = event_unit_of(from->unit),
 			.period = from->period,
 			.frequency_hz = from->frequency_hz,
 			.precision = from->precision,
@@ -248,7 +248,7 @@ static void decode_dso(struct decoder *decoder, uint32_t row, const struct table
 	struct profile_file file = {
 		.path = name_at(decoder, row, from->path),
 		.build_id = string_at(decoder, from->build_id),
-		.kind = from->kind <= FILE_GENERATED ? from->kind : FILE_USER,
+		.kind = file_kind_of(from->kind),
 		.is_gone = from->flags & LAYOUT_DSO_GONE,
 	};
 

@@ -85,7 +85,7 @@ struct tables_view {
 	uint64_t published_ns; /* an old one means that the writer is dead or stopped */
 	uint64_t n_resets;
 	bool is_closed; /* nothing more will be published */
-	bool is_folded; /* some process, DSO or function of this span is in an [other] row */
+	bool is_folded; /* some table but the services has an [other] row in this span */
 
 	ARRAY(struct tables_event) events;
 	ARRAY(struct tables_cpu) cpus;

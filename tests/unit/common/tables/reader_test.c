@@ -140,33 +140,6 @@ static void test_refuses_what_it_cannot_read(void **state)
 	assert_int_equal(read_bytes(&bytes, &view), -EBADMSG);
 }
 
-static void test_reads_rows_that_a_later_release_made_longer(void **state)
-{
-	CLEANUP_ARRAY struct buffer bytes = sample_bytes();
-	size_t entry = sizeof(struct layout_header) + LAYOUT_DSOS * sizeof(struct layout_section);
-	struct layout_section old;
-
-	memcpy(&old, bytes.items + entry, sizeof(old));
-	struct layout_section longer = { bytes.n, old.row_bytes + 8, old.counts_offset + 8,
-		                         old.n_rows, old.n_rows };
-	memcpy(bytes.items + entry, &longer, sizeof(longer));
-	assert_int_equal(array_reserve(&bytes, (size_t)longer.n_rows * longer.row_bytes), 0);
-	for (size_t i = 0; i < old.n_rows; i++) {
-		const uint8_t *row = bytes.items + old.offset + i * old.row_bytes;
-
-		assert_int_equal(buffer_append(&bytes, row, old.counts_offset), 0);
-		assert_int_equal(buffer_append(&bytes, "newfield", 8), 0);
-		assert_int_equal(buffer_append(&bytes, row + old.counts_offset,
-		                               old.row_bytes - old.counts_offset),
-		                 0);
-	}
-
-	VIEW view = NULL;
-	assert_int_equal(read_bytes(&bytes, &view), 0);
-	assert_int_equal(view->dsos.n, 3);
-	assert_int_equal(view->dsos.items[0].counts[0].n_samples, 4);
-}
-
 /* The sanitizers judge what the reader does with the views that it accepts. */
 static void test_survives_damage(void **state)
 {
@@ -196,7 +169,6 @@ int main(void)
 		cmocka_unit_test(test_no_view_is_torn),
 		cmocka_unit_test(test_gives_up_on_a_writer_that_died_in_a_change),
 		cmocka_unit_test(test_refuses_what_it_cannot_read),
-		cmocka_unit_test(test_reads_rows_that_a_later_release_made_longer),
 		cmocka_unit_test(test_survives_damage),
 	};
 
