@@ -18,6 +18,7 @@ unit_tests = {
   'common/profile/format': [],
   'common/profile/reader': [],
   'common/profile/sums': [],
+  'common/resolver/client': [],
   'common/resolver/sandboxed/binary': [],
   'common/resolver/sandboxed/name': [],
   'common/resolver/sandboxed/perf_map': [],

@@ -81,6 +81,11 @@ static int give_up(struct resolver_client *client, const char *reason, struct er
 	return error_set(err, -EPIPE, "%s %s", RESOLVER_PROGRAM, reason);
 }
 
+static int reject(struct resolver_client *client, struct error *err)
+{
+	return give_up(client, "gave a wrong reply", err);
+}
+
 int resolver_client_ask(struct resolver_client *client, struct resolver_header header,
                         const void *body, size_t size, struct resolver_reply *ret,
                         struct error *err)
@@ -105,17 +110,21 @@ int resolver_client_ask(struct resolver_client *client, struct resolver_header h
 		return give_up(client, "did not answer in time", err);
 
 	ssize_t n = io_receive(client->socket_fd, packet, sizeof(*packet), NULL);
-	if (n < (ssize_t)sizeof(header))
+	if (n <= 0 && n != -EMSGSIZE)
 		return give_up(client, "crashed, or passed its memory limit", err);
-	if (packet->header.type != header.type || packet->header.image != header.image ||
-	    packet->header.status > 0 || packet->header.status < -4095)
-		return give_up(client, "gave a wrong reply", err);
+	if (n < (ssize_t)sizeof(header) || packet->header.type != header.type ||
+	    packet->header.image != header.image || packet->header.status > 0 ||
+	    packet->header.status < -4095)
+		return reject(client, err);
 
 	*ret = (struct resolver_reply){ packet->header.n,
 		                        cursor_make(packet->body, (size_t)n - sizeof(header)) };
-	if (packet->header.status < 0)
-		return error_set(err, packet->header.status, "%s", cursor_string(&ret->body));
-	return 0;
+	if (packet->header.status == 0)
+		return 0;
+
+	const char *message = cursor_string(&ret->body);
+	return *message ? error_set(err, packet->header.status, "%s", message)
+	                : reject(client, err);
 }
 
 int resolver_client_post(struct resolver_client *client, int fd, uint64_t *ret_ticket,
@@ -147,7 +156,7 @@ int resolver_client_load(struct resolver_client *client, uint32_t image, int fd,
 	if (!cursor_copy(&reply.body, ret, sizeof(*ret)) ||
 	    ret->build_id_bytes > sizeof(ret->build_id) ||
 	    !memchr(ret->debuglink, '\0', sizeof(ret->debuglink)))
-		return give_up(client, "gave a wrong reply", err);
+		return reject(client, err);
 	return 0;
 }
 
@@ -208,12 +217,13 @@ int resolver_client_match(struct resolver_client *client, uint32_t image, const 
 		if (r < 0)
 			return r;
 
-		cursor_copy(&reply.body, &matched, sizeof(matched));
+		if (!cursor_copy(&reply.body, &matched, sizeof(matched)))
+			return reject(client, err);
 		functions->n_total = functions->n + matched.n_total;
 		functions->is_go = matched.is_go;
 		r = add_functions(&reply, max_n, &request.match.from, functions);
 		if (r < 0)
-			return error_system(err, r, "cannot list the functions");
+			return r == -ENOMEM ? error_no_memory(err) : reject(client, err);
 	} while (reply.n > 0 && functions->n < MIN(max_n, functions->n_total));
 	return 0;
 }
