@@ -8,6 +8,7 @@
 
 #define MAX_NESTING 256
 #define MAX_OVERLAPS 8
+#define MAX_CALLS (LINES_MAX_FRAMES + 1) /* the first that is left out tells where it was made */
 
 struct covered {
 	uint64_t end;
@@ -160,12 +161,12 @@ static int index_functions(struct coverage *functions, Dwarf_Die *unit)
 }
 
 /* Adds the calls that were inlined around the address to the function, which is calls[0]. */
-static size_t find_calls(uint64_t address, Dwarf_Die calls[static LINES_MAX_FRAMES])
+static size_t find_calls(uint64_t address, Dwarf_Die calls[static MAX_CALLS])
 {
 	Dwarf_Die path[MAX_NESTING];
 	size_t n = 1, depth = dwarf_child(&calls[0], &path[0]) == 0;
 
-	while (depth > 0 && n < LINES_MAX_FRAMES) {
+	while (depth > 0 && n < MAX_CALLS) {
 		Dwarf_Die die = path[depth - 1];
 		int tag = dwarf_tag(&die);
 		bool is_block = tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
@@ -227,7 +228,7 @@ static void set_line(struct line_frame *frame, Dwarf_Die *unit, uint64_t address
 int dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, struct line_frames *ret)
 {
 	struct covered *covered = coverage_find(&lines->by_address, address);
-	Dwarf_Die calls[LINES_MAX_FRAMES];
+	Dwarf_Die calls[MAX_CALLS];
 
 	ret->n = 0;
 	if (!covered)
@@ -244,14 +245,15 @@ int dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, struct line_fr
 	const char *folder = text_of(&covered->die, DW_AT_comp_dir) ?: "";
 	if (function)
 		calls[0] = function->die;
-	ret->n = function ? find_calls(address, calls) : 1;
 
+	size_t n_calls = function ? find_calls(address, calls) : 1;
+	ret->n = MIN(n_calls, LINES_MAX_FRAMES);
 	for (size_t i = 0; i < ret->n; i++) {
 		struct line_frame *frame = &ret->items[i];
 		size_t level = ret->n - 1 - i;
 
 		*frame = (struct line_frame){ function ? symbol_of(&calls[level]) : "", "", "", 0 };
-		if (i == 0)
+		if (level + 1 == n_calls)
 			set_line(frame, &covered->die, address);
 		else
 			set_call_site(frame, &covered->die, &calls[level + 1]);

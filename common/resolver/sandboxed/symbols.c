@@ -20,8 +20,11 @@ static const GElf_Shdr *section_of(const struct symbol_table *table, const GElf_
 {
 	const struct elf_file *file = table->file;
 
-	return entry->st_shndx < file->sections.n ? &file->sections.items[entry->st_shndx].header
-	                                          : NULL;
+	/* The indexes from SHN_LORESERVE on have other meanings, however many sections there are.
+	 */
+	if (entry->st_shndx >= MIN(file->sections.n, SHN_LORESERVE))
+		return NULL;
+	return &file->sections.items[entry->st_shndx].header;
 }
 
 static bool is_code(const struct symbol_table *table, const GElf_Sym *entry)

@@ -62,12 +62,26 @@ static void test_a_name_that_explodes_is_cut(void **state)
 	assert_int_equal(strlen(name.text), name.length);
 }
 
+static void test_a_symbol_past_the_limit_stays_mangled(void **state)
+{
+	char symbol[8194];
+	struct name name;
+
+	for (size_t length = 8192; length <= 8193; length++) {
+		memset(symbol, 'x', length);
+		symbol[sprintf(symbol, "_Z%zu", length - strlen("_Z8186"))] = 'f';
+		name_demangle(&name, symbol, length);
+		assert_memory_equal(name.text, length == 8192 ? "fxxxxxx" : "_Z8187f", 7);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_symbols_are_spelt_as_in_the_source),
 		cmocka_unit_test(test_a_symbol_of_thousands_of_bytes_is_demangled),
 		cmocka_unit_test(test_a_name_that_explodes_is_cut),
+		cmocka_unit_test(test_a_symbol_past_the_limit_stays_mangled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -137,6 +137,18 @@ static void test_past_the_limit_the_oldest_names_go(void **state)
 	assert_string_equal(name_at(fixture, PERF_MAP_MAX_RANGES + 9), "f");
 }
 
+static void test_of_too_much_at_once_the_end_is_read(void **state)
+{
+	struct fixture *fixture = *state;
+
+	(void)fputs("1000 10 first\n2000 10 second\n", fixture->file);
+	assert_int_equal(fseek(fixture->file, 128 * MIB - 10, SEEK_SET), 0);
+	append(fixture, "\n3000 10 last\n");
+	assert_string_equal(name_at(fixture, 0x1000), "");
+	assert_string_equal(name_at(fixture, 0x2000), "second");
+	assert_string_equal(name_at(fixture, 0x3000), "last");
+}
+
 static void test_python_trampolines_without_a_frame_pointer(void **state)
 {
 	static const int cfa_offsets[] = { 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 8 };
@@ -165,6 +177,7 @@ int main(void)
 		MAP_TEST(test_a_file_that_is_written_anew),
 		MAP_TEST(test_later_lines_override_as_on_a_painted_strip),
 		MAP_TEST(test_past_the_limit_the_oldest_names_go),
+		MAP_TEST(test_of_too_much_at_once_the_end_is_read),
 		MAP_TEST(test_python_trampolines_without_a_frame_pointer),
 	};
 

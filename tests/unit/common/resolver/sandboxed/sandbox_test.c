@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/resolver/sandboxed/sandbox.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -117,12 +118,28 @@ static void test_memory_can_be_had(void **state)
 	assert_int_equal(try_action(map_memory, true, false), 0);
 }
 
+static long map_too_much(void)
+{
+	return (long)mmap(NULL, 65 * MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void test_memory_past_the_limit_is_refused(void **state)
+{
+	if (dlsym(RTLD_DEFAULT, "__asan_init")) {
+		print_message("the sandbox sets no limit under AddressSanitizer\n");
+		skip();
+	}
+	assert_int_equal(try_action(map_too_much, false, false), 0);
+	assert_int_equal(try_action(map_too_much, true, false), ENOMEM);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_files_sockets_and_processes_are_refused),
 		cmocka_unit_test(test_it_closes_without_privileges_too),
 		cmocka_unit_test(test_memory_can_be_had),
+		cmocka_unit_test(test_memory_past_the_limit_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
