@@ -44,6 +44,7 @@ unit_tests = {
   'daemon/sampler/stream': [],
   'daemon/sampler/switches/thinning': [],
   'daemon/session/calls': [],
+  'daemon/session/causes': [],
   'daemon/session/merger': files('unit/daemon/session/simulation.c'),
   'daemon/session/retention': files('unit/daemon/session/simulation.c'),
   'daemon/session/sink': files('unit/daemon/session/simulation.c'),
@@ -60,6 +61,7 @@ unit_tests = {
   'daemon/unwind/library': files('unit/daemon/unwind/puppets.c'),
   'daemon/unwind/offenders': [],
   'daemon/unwind/span_index': [],
+  'daemon/unwind/unwinder': files('unit/daemon/unwind/puppets.c'),
   'daemon/unwind/walk': [],
 }
 

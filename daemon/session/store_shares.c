@@ -29,17 +29,16 @@ static void trim_folder(struct store_folder *folder, const struct retention *ret
 		const struct layout_segment *segment = &folder->segments.items[i];
 		bool pays_merge = merge->folder == folder || (merge->folder && is_default(folder));
 		uint64_t merging_bytes = pays_merge ? merge->output.size_bytes : 0;
+		bool must_go = folder->size_bytes + merging_bytes + extra_bytes > max_bytes ||
+		               retention_is_expired(retention, segment);
 
-		if (folder->size_bytes + merging_bytes + extra_bytes <= max_bytes &&
-		    !retention_is_expired(retention, segment)) {
-			i++;
-		} else if (merge->folder == folder && segment->last >= merge->output.first &&
-		           segment->first <= merge->output.last) {
+		if (must_go && merge->folder == folder && segment->last >= merge->output.first &&
+		    segment->first <= merge->output.last) {
 			store_merge_cancel(merge);
 			retention_find_leaps(retention, &folder->segments);
 			i = 0;
-		} else if (store_folder_delete_segment(folder, i) < 0) {
-			return;
+		} else if (!must_go || store_folder_delete_segment(folder, i) < 0) {
+			i++; /* one that cannot be deleted must not keep all that follow it */
 		}
 	}
 }

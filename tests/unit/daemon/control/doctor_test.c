@@ -72,6 +72,8 @@ static void test_settings(void **state)
 	EXPECT("kallsyms", "warning", "kptr_restrict=1", f.has_kernel_symbols = false,
 	       f.hides_kernel_pointers = true);
 	EXPECT("tracepoints", "warning", "mount", f.tracepoints = -ENOENT);
+	EXPECT("uprobes", "warning", "CONFIG_UPROBE_EVENTS", f.has_uprobes = false);
+	EXPECT("cgroups", "warning", "unified_cgroup_hierarchy", f.has_cgroups = false);
 	EXPECT("configuration", "problem", "--check-config", f.config = -EINVAL);
 }
 

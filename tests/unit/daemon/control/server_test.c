@@ -175,6 +175,7 @@ static void test_errors_leave_the_connection_usable(void **state)
 		{ "Count", "", "org.varlink.service.InvalidParameter" },
 		{ "a.b.Count", ", \"parameters\": 1", "'parameters' must be an object" },
 		{ "a.b.Count", ", \"parameter\": {}", "did you mean 'parameters'?" },
+		{ "a.b.Count", ", \"upgrade\": true", "no method upgrades" },
 		{ "a.b.Count", ", \"more\": true, \"parameters\": null", "\"n\":2" },
 	};
 

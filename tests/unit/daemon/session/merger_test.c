@@ -148,21 +148,54 @@ static void test_damage_does_not_stop_a_merge(void **state)
 	assert_int_equal(after.covered_ns, before.covered_ns - MINUTE_NS);
 }
 
-static void test_a_failed_merge_deletes_nothing_and_blocks_no_other(void **state)
+static void store_an_unreadable_segment(struct simulation *simulation)
 {
-	struct simulation *simulation = *state;
 	char path[PATH_MAX];
 
 	(void)store_old_samples(simulation);
 	assert_int_equal(simulation_find(simulation, "00000002-*", path), 1);
 	assert_int_equal(unlink(path), 0);
 	assert_int_equal(symlink("nowhere", path), 0);
+}
 
+static void test_a_failed_merge_deletes_nothing_and_blocks_no_other(void **state)
+{
+	struct simulation *simulation = *state;
+	char path[PATH_MAX];
+
+	store_an_unreadable_segment(simulation);
 	simulation_start(simulation);
 	simulation_run(simulation, 3 * HOUR_NS);
 	assert_int_equal(simulation_find(simulation, "0000000[13]-*_0s_*", path), 2);
 	assert_int_equal(simulation_find(simulation, "00000004-*_60s_*", path), 1);
 	assert_int_equal(simulation_find(simulation, "*.tmp", path), 0);
+}
+
+static void test_a_merge_brings_nothing_back_that_has_expired(void **state)
+{
+	struct simulation *simulation = *state;
+
+	(void)store_old_samples(simulation);
+	start_child(simulation);
+	simulation_wait(simulation, 8 * DAY_NS);
+	store_tick(simulation->store, simulation->time);
+	tick_until_reaped(simulation);
+	assert_int_equal(simulation_disk_bytes(simulation), 0);
+	assert_int_equal(store_size_bytes(simulation->store), 0);
+}
+
+static void test_a_child_that_fails_deletes_nothing(void **state)
+{
+	struct simulation *simulation = *state;
+	char path[PATH_MAX];
+
+	store_an_unreadable_segment(simulation);
+	simulation->options.merges_inline = false;
+	simulation_start(simulation);
+	store_tick(simulation->store, simulation->time);
+	tick_until_reaped(simulation);
+	assert_int_equal(simulation_find(simulation, "*_0s_*.profd", path), 3);
+	assert_int_equal(simulation_find(simulation, "*", path), 3);
 }
 
 int main(void)
@@ -173,6 +206,8 @@ int main(void)
 		SIMULATED_TEST(test_a_merge_brings_nothing_back_after_a_reset),
 		SIMULATED_TEST(test_damage_does_not_stop_a_merge),
 		SIMULATED_TEST(test_a_failed_merge_deletes_nothing_and_blocks_no_other),
+		SIMULATED_TEST(test_a_merge_brings_nothing_back_that_has_expired),
+		SIMULATED_TEST(test_a_child_that_fails_deletes_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

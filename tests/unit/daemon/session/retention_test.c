@@ -2,6 +2,8 @@
 
 /* The store's limits and merges, over simulated days. */
 
+#include <sys/stat.h>
+
 #include "common/json_write.h"
 #include "tests/unit/daemon/session/simulation.h"
 
@@ -381,6 +383,23 @@ static void test_suspend_and_reboot_are_gaps(void **state)
 	}
 }
 
+static void test_a_file_that_cannot_be_deleted_keeps_no_other(void **state)
+{
+	struct simulation *simulation = *state;
+	char path[PATH_MAX];
+
+	simulation->options.limits.max_age_ns = MINUTE_NS;
+	simulation_start(simulation);
+	simulation_run(simulation, 30 * NS_PER_SEC);
+	assert_int_equal(simulation_find(simulation, "00000001-*", path), 1);
+	assert_int_equal(unlink(path), 0);
+	assert_int_equal(mkdir(path, 0700), 0);
+
+	simulation_run(simulation, 5 * MINUTE_NS);
+	assert_int_equal(rmdir(path), 0);
+	assert_in_range(simulation_totals(simulation).covered_ns, MINUTE_NS, 70 * NS_PER_SEC);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -399,6 +418,7 @@ int main(void)
 		SIMULATED_TEST(test_a_stopped_session_stays_as_it_is),
 		SIMULATED_TEST(test_clock_steps_lose_and_double_nothing),
 		SIMULATED_TEST(test_suspend_and_reboot_are_gaps),
+		SIMULATED_TEST(test_a_file_that_cannot_be_deleted_keeps_no_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,12 +84,25 @@ static void test_programs_past_the_limit_have_no_names(void **state)
 	assert_string_equal(name_in(*state, 65536), "bpf_prog_late");
 }
 
+static void test_addresses_in_a_module_count_from_its_start(void **state)
+{
+	const struct kernel_module module = { FIRST_PROGRAM, FIRST_PROGRAM + 4096, "[ext4]" };
+	struct rig *rig = *state;
+
+	assert_int_equal(array_push(&rig->kernel.kallsyms.modules, module), 0);
+	struct site site = site_in(rig, 1);
+	assert_string_equal(site_function(&site)->dso->file.path, "[ext4]");
+	assert_int_equal(site_address(&site), PROGRAM_BYTES + 8);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(test_programs_come_and_go, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_programs_past_the_limit_have_no_names, set_up,
 		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_addresses_in_a_module_count_from_its_start,
+		                                set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

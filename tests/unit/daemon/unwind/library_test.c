@@ -240,6 +240,15 @@ static void test_a_perf_map_that_cannot_be_opened_in_time_is_set_aside(void **st
 	assert_non_null(strstr(rig->agents.set_aside.items[0].path, "the perf map of process"));
 }
 
+static void test_a_recording_from_elsewhere_opens_no_file_without_a_build_id(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->library.source = LIBRARY_RECORDED_ELSEWHERE;
+	assert_string_equal(sample_file(rig, 1), "file-gone");
+	assert_int_equal(rig->puppets.n_searches, 0);
+}
+
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -254,6 +263,7 @@ int main(void)
 		RIG_TEST(test_the_latest_files_that_were_set_aside_are_listed),
 		RIG_TEST(test_generated_code_past_the_limit_has_names_once_others_rest),
 		RIG_TEST(test_a_perf_map_that_cannot_be_opened_in_time_is_set_aside),
+		RIG_TEST(test_a_recording_from_elsewhere_opens_no_file_without_a_build_id),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

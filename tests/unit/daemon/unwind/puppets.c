@@ -50,6 +50,10 @@ bool worker_is_idle(const struct worker *worker)
 	return requests.n == 0;
 }
 
+void worker_send(struct worker *worker)
+{
+}
+
 void worker_withdraw(struct worker *worker)
 {
 }
@@ -98,7 +102,7 @@ static void answer_as_resolver(struct puppets *puppets, const struct request *re
 		            .has_function = true,
 		            .rule_bytes = sizeof(struct rule),
 		            .name_bytes = 4 },
-		.rule = { RULE_ROOT },
+		.rule = { puppets->has_no_roots ? RULE_NONE : RULE_ROOT },
 		.name = "work",
 	};
 

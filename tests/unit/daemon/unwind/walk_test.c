@@ -236,6 +236,8 @@ static void test_bad_expressions_fail(void **state)
 		{ DO(lit1), OP(skip, 0) },
 		{ DO(lit1), OP(skip, 9) },
 		{ DO(lit1), DO(lit0), DO(mod) },
+		{ DO(lit1), DO(lit0), DO(div) },
+		{ DO(lit1), DO(swap) },
 		{ DO(lit1), DO(plus) },
 		{ DO(lit1), DO(deref) },
 		{ OP(breg7, 0), OP(deref_size, 9) },

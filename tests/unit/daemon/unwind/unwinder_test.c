@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Samples of kinds that take other hardware, or another machine, to come by. */
+
+#include "daemon/unwind/unwinder.h"
+
+#include "tests/test.h"
+#include "tests/unit/daemon/unwind/puppets.h"
+
+#define PID 77
+#define CODE UINT64_C(0x400000)
+#define KERNEL UINT64_C(0xffffffff81000000)
+
+struct rig {
+	struct puppets puppets;
+	sd_event *loop;
+	struct tasks *tasks;
+	struct unwinder *unwinder;
+	struct unwind_client client;
+
+	size_t n_delivered;
+	size_t n_queue_full;
+	enum stack_state state; /* this and the rest are of the latest one */
+	size_t n_sites;
+	uint64_t leaf_address;
+	enum file_kind branch_from;
+};
+
+static void deliver(struct unwind_client *client, const struct unwound *sample)
+{
+	struct rig *rig = CONTAINER_OF(client, struct rig, client);
+
+	rig->n_delivered++;
+	rig->n_queue_full += sample->state == STACK_QUEUE_FULL;
+	rig->state = sample->state;
+	rig->n_sites = sample->n_sites;
+	rig->leaf_address = site_address(sample->sites);
+	if (sample->n_branches > 0)
+		rig->branch_from = site_function(&sample->branches->from)->dso->file.kind;
+}
+
+static void ignore(void *context)
+{
+}
+
+static int set_up(void **state)
+{
+	const struct record mapped = {
+		.type = RECORD_MMAP,
+		.pid = PID,
+		.tid = PID,
+		.mmap = { .start = CODE, .size_bytes = 4096, .inode = 1, .path = "/program" },
+	};
+	struct rig *rig = calloc(1, sizeof(*rig));
+
+	assert_true(sd_event_new(&rig->loop) >= 0);
+	assert_int_equal(tasks_new(false, &rig->tasks, NULL), 0);
+
+	const struct unwinder_options options = {
+		LIBRARY_RECORDED_HERE, "x86_64", rig->tasks, ignore, ignore, NULL
+	};
+	assert_int_equal(unwinder_new(rig->loop, &options, &rig->unwinder, NULL), 0);
+	unwinder_track(rig->unwinder, &mapped);
+	rig->client = (struct unwind_client){ .wants_stacks = true,
+		                              .max_depth = 1024,
+		                              .deliver = deliver };
+	*state = rig;
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct rig *rig = *state;
+
+	unwinder_free(rig->unwinder);
+	tasks_free(rig->tasks);
+	sd_event_unref(rig->loop);
+	free(rig);
+	return 0;
+}
+
+static void submit(struct rig *rig, struct record_sample sample)
+{
+	const struct record record = { .pid = PID, .tid = PID, .time_ns = 1, .sample = sample };
+	struct task task;
+
+	tasks_identify(rig->tasks, &record, &task);
+	unwinder_submit(rig->unwinder, &rig->client, &record, &task);
+}
+
+static void settle(struct rig *rig)
+{
+	for (int n_rounds = 0; rig->client.n_waiting > 0; n_rounds++) {
+		assert_true(n_rounds < 10);
+		puppets_answer(&rig->puppets);
+		unwinder_drained(rig->unwinder, 1);
+		assert_true(sd_event_run(rig->loop, UINT64_MAX) >= 0);
+	}
+}
+
+static void expect_stack(struct rig *rig, struct record_sample sample, enum stack_state state,
+                         size_t n_sites)
+{
+	size_t n_delivered = rig->n_delivered;
+
+	submit(rig, sample);
+	settle(rig);
+	assert_int_equal(rig->n_delivered, n_delivered + 1);
+	assert_int_equal(rig->state, state);
+	assert_int_equal(rig->n_sites, n_sites);
+}
+
+static void test_a_guests_address_is_not_looked_up(void **state)
+{
+	struct rig *rig = *state;
+
+	expect_stack(rig, (struct record_sample){ .in_guest = true, .ip = CODE }, STACK_NONE, 1);
+	assert_int_equal(rig->puppets.n_searches, 0);
+}
+
+static void test_a_precise_leaf_replaces_the_start_of_the_chain(void **state)
+{
+	const uint64_t chain[] = { CODE + 0x20 };
+	const struct record_sample sample = { .ip = CODE + 0x10, .user_chain = chain, .n_user = 1 };
+	struct rig *rig = *state;
+
+	expect_stack(rig, sample, STACK_COMPLETE, 1);
+	assert_int_equal(rig->leaf_address, 0x10);
+}
+
+static void test_a_kernel_chain_says_why_it_ends(void **state)
+{
+	uint64_t chain[127];
+	struct record_sample sample = { .in_kernel = true, .ip = KERNEL, .kernel_chain = chain };
+
+	for (size_t i = 0; i < ARRAY_SIZE(chain); i++)
+		chain[i] = KERNEL + i;
+	sample.n_kernel = 127;
+	expect_stack(*state, sample, STACK_DEPTH_LIMIT, 127);
+	sample.n_kernel = 126;
+	expect_stack(*state, sample, STACK_COMPLETE, 126);
+
+	/* It has a user side, but not the registers to walk it. */
+	sample.registers_abi = PERF_SAMPLE_REGS_ABI_64;
+	expect_stack(*state, sample, STACK_NO_RULE, 126);
+}
+
+static void test_a_branch_may_begin_in_the_kernel(void **state)
+{
+	const struct perf_branch_entry branch = { .from = KERNEL, .to = CODE };
+	struct rig *rig = *state;
+
+	expect_stack(rig,
+	             (struct record_sample){ .ip = CODE, .branches = &branch, .n_branches = 1 },
+	             STACK_NONE, 1);
+	assert_int_equal(rig->branch_from, FILE_KERNEL);
+}
+
+static void test_waiting_stacks_past_64_mib_are_cut(void **state)
+{
+	static uint64_t chain[8192] = { CODE, CODE + 0x20 };
+	const struct record_sample sample = { .ip = CODE,
+		                              .user_chain = chain,
+		                              .n_user = ARRAY_SIZE(chain) };
+	struct rig *rig = *state;
+
+	rig->puppets.has_no_roots = true;
+	for (size_t i = 0; i < 64 * MIB / sizeof(chain); i++)
+		submit(rig, sample);
+	assert_true(unwinder_is_congested(rig->unwinder));
+	submit(rig, sample);
+	settle(rig);
+	assert_int_equal(rig->n_delivered, 1025);
+	assert_int_equal(rig->n_queue_full, 1);
+}
+
+static void test_pid_zero_outside_the_kernel_is_another_namespaces(void **state)
+{
+	struct rig *rig = *state;
+	struct record record = { 0 };
+	enum stand_in who;
+
+	assert_true(unwinder_explain_pid_zero(rig->unwinder, &record, &who));
+	assert_int_equal(who, STAND_IN_OUTSIDE);
+
+	/* Without the kernel's names, its interrupts cannot be told from idling. */
+	record.sample.in_kernel = true;
+	assert_false(unwinder_explain_pid_zero(rig->unwinder, &record, &who));
+}
+
+#define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		RIG_TEST(test_a_guests_address_is_not_looked_up),
+		RIG_TEST(test_a_precise_leaf_replaces_the_start_of_the_chain),
+		RIG_TEST(test_a_kernel_chain_says_why_it_ends),
+		RIG_TEST(test_a_branch_may_begin_in_the_kernel),
+		RIG_TEST(test_waiting_stacks_past_64_mib_are_cut),
+		RIG_TEST(test_pid_zero_outside_the_kernel_is_another_namespaces),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
