@@ -281,6 +281,40 @@ static void test_merging_keeps_the_totals_in_any_order(void **state)
 	}
 }
 
+static void test_calls_and_branches_go_with_their_event(void **state)
+{
+	CLEANUP(profile_writer_free) struct profile_writer *writer = half_an_hour();
+	const struct buffer *input = profile_writer_output(writer);
+
+	for (uint32_t dropped = 1; dropped <= 2; dropped++) {
+		CLEANUP_ARRAY struct buffer output =
+			copy(input, (struct choice){ .dropped_events = dropped });
+		struct sums sums = sums_of(&output, PROFILE_ALL_TIME);
+
+		assert_int_equal(sums.n_calls, dropped == 1 ? 0 : 5);
+		assert_int_equal(sums.n_branches, sums.n_calls);
+	}
+}
+
+static void test_a_full_disk_is_a_failure(void **state)
+{
+	struct profile_segment segment = { .header = synthetic_header("s1") };
+	const struct profile_batch batch = { .segment = &segment, .is_new_segment = true };
+
+	for (int is_buffered = 0; is_buffered <= 1; is_buffered++) {
+		CLEANUP(fclose) FILE *out = fopen("/dev/full", "we");
+		CLEANUP(profile_copier_free) struct profile_copier *copier = NULL;
+		struct error err;
+
+		assert_int_equal(setvbuf(out, NULL, is_buffered ? _IOFBF : _IONBF, 0), 0);
+		assert_int_equal(profile_copier_new(out, &copier, NULL), 0);
+		assert_int_equal(profile_copier_finish(copier, NULL), 0); /* nothing to write yet */
+		assert_int_equal(profile_copier_add(copier, &batch, NULL), 0);
+		assert_int_equal(profile_copier_finish(copier, &err), -ENOSPC);
+		assert_non_null(strstr(err.message, "cannot write the profile"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -291,6 +325,8 @@ int main(void)
 		cmocka_unit_test(test_a_range_that_cuts_merged_rows_grows),
 		cmocka_unit_test(test_merging_more_rows_than_fit_in_memory),
 		cmocka_unit_test(test_merging_keeps_the_totals_in_any_order),
+		cmocka_unit_test(test_calls_and_branches_go_with_their_event),
+		cmocka_unit_test(test_a_full_disk_is_a_failure),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

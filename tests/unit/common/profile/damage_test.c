@@ -4,6 +4,8 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/wait.h>
 #include <zlib.h>
 
 #include "common/profile/chunk.h"
@@ -294,6 +296,65 @@ static void test_forged_chunks_are_safe_to_follow(void **state)
 	assert_true(sums.n_unknown > 0 && sums.n_rows > 10000);
 }
 
+static void test_a_right_checksum_does_not_save_a_wrong_frame(void **state)
+{
+	const struct original *original = *state;
+	size_t size = original->bytes->n, start = original->starts[N_CHUNKS - 1];
+	CLEANUP_FREE uint8_t *bytes = memcpy(malloc(size), original->bytes->items, size);
+	uint8_t *envelope = bytes + start, *body = envelope + CHUNK_ENVELOPE_BYTES;
+	struct chunk chunk;
+
+	assert_true(chunk_decode_envelope(envelope, &chunk));
+	set_u32(envelope, 32, chunk.rows_bytes - 1);
+	set_u32(envelope, 36, crc32(0, body, chunk_body_bytes(&chunk) - 1));
+	sign(envelope);
+
+	struct outcome outcome = read_bytes(bytes, size - 1);
+	assert_int_equal(outcome.n_named, (1U << (N_CHUNKS - 1)) - 1);
+	assert_non_null(strstr(outcome.warning, "the.file is damaged"));
+}
+
+/* Were it believed, the input would seem to end inside the chunk. */
+static void test_a_part_past_the_limit_is_not_waited_for(void **state)
+{
+	const struct original *original = *state;
+	size_t size = original->bytes->n;
+	CLEANUP_FREE uint8_t *bytes = memcpy(malloc(size), original->bytes->items, size);
+	uint8_t *envelope = bytes + original->starts[N_CHUNKS - 1];
+
+	for (uint32_t n_more = 0; n_more <= 1; n_more++) {
+		set_u32(envelope, 32, 8 * MIB + n_more);
+		sign(envelope);
+
+		struct outcome outcome = read_bytes(bytes, size);
+		assert_non_null(strstr(outcome.warning, n_more ? "is damaged" : "is cut short"));
+	}
+}
+
+static void test_an_empty_pipe_that_does_not_block_is_no_cut(void **state)
+{
+	const struct original *original = *state;
+	int fds[2];
+
+	assert_int_equal(pipe2(fds, O_CLOEXEC), 0);
+	assert_int_equal(fcntl(fds[0], F_SETFL, O_NONBLOCK), 0);
+
+	pid_t pid = fork();
+	assert_true(pid >= 0);
+	if (pid == 0) {
+		for (size_t i = 0; i < original->bytes->n; i++, (void)sched_yield())
+			(void)io_write_all(fds[1], original->bytes->items + i, 1);
+		_exit(EXIT_SUCCESS);
+	}
+	fd_close(&fds[1]);
+
+	struct outcome outcome = read_fd(fds[0]);
+	fd_close(&fds[0]);
+	assert_int_equal(waitpid(pid, NULL, 0), pid);
+	assert_int_equal(outcome.n_named, (1U << N_CHUNKS) - 1);
+	assert_string_equal(outcome.warning, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -305,6 +366,9 @@ int main(void)
 		cmocka_unit_test(test_other_files_are_refused),
 		cmocka_unit_test(test_overlapping_chunks_are_refused),
 		cmocka_unit_test(test_forged_chunks_are_safe_to_follow),
+		cmocka_unit_test(test_a_right_checksum_does_not_save_a_wrong_frame),
+		cmocka_unit_test(test_a_part_past_the_limit_is_not_waited_for),
+		cmocka_unit_test(test_an_empty_pipe_that_does_not_block_is_no_cut),
 	};
 
 	return cmocka_run_group_tests(tests, make_original, free_original);

@@ -280,6 +280,25 @@ static void test_later_numbers_read_as_the_manual_says(void **state)
 	assert_int_equal(batch.branches[0].flags, 1);
 }
 
+static void test_strings_end_in_a_nul(void **state)
+{
+	expect_limit(dictionaries->strings.data[parts.dictionaries->strings.len - 1], '\0', 'x');
+}
+
+/* A number takes one byte in the column, and eight in memory. */
+static void test_the_memory_of_a_message(void **state)
+{
+	for (size_t n_mib = 3; n_mib <= 4; n_mib++) {
+		CLEANUP(parts_deinit) struct parts parts = parts_make();
+		Profd__Calls *calls = parts.rows->calls;
+
+		free(calls->depth);
+		calls->n_depth = n_mib * MIB;
+		calls->depth = calloc(calls->n_depth, sizeof(*calls->depth));
+		assert_int_equal(parts_are_damaged(&parts), n_mib == 4);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +311,8 @@ int main(void)
 		cmocka_unit_test(test_the_strings_of_a_segment),
 		cmocka_unit_test(test_later_fields_columns_and_tables_are_passed_over),
 		cmocka_unit_test(test_later_numbers_read_as_the_manual_says),
+		cmocka_unit_test(test_strings_end_in_a_nul),
+		cmocka_unit_test(test_the_memory_of_a_message),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

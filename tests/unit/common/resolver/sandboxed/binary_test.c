@@ -1,38 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The file under test is this program itself, whole and damaged. */
 
-#include <fcntl.h>
 #include <link.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include "common/resolver/sandboxed/lookup.h"
-#include "tests/test.h"
+#include "tests/unit/common/resolver/sandboxed/self.h"
 
 #define N_DAMAGED 300
 
-static int copy_self(struct buffer *bytes)
-{
-	int fd = memfd_create("copy", MFD_CLOEXEC);
-
-	assert_int_equal(io_read_file(AT_FDCWD, "/proc/self/exe", GIB, bytes), 0);
-	assert_int_equal(io_write_all(fd, bytes->items, bytes->n), 0);
-	return fd;
-}
-
-static struct binary *open_binary(int fd)
-{
-	struct binary *binary = NULL;
-
-	(void)binary_new(fcntl(fd, F_DUPFD_CLOEXEC, 0), &binary, NULL);
-	return binary;
-}
-
 static uint64_t offset_of(const struct binary *binary, uintptr_t pointer)
 {
-	uint64_t address = pointer - getauxval(AT_ENTRY) + binary->file->header.e_entry;
-
-	return elf_file_at(binary->file, address).at - binary->file->bytes;
+	return elf_file_at(binary->file, address_of(binary, pointer)).at - binary->file->bytes;
 }
 
 static void test_a_function_has_its_name_and_rule(void **state)
@@ -157,6 +135,48 @@ static void test_damaged_files_give_sound_answers(void **state)
 	assert_in_range(n_opened, N_DAMAGED / 2, N_DAMAGED);
 }
 
+static void test_debug_files_that_do_not_fit_are_refused(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	const Elf64_Half other_machine = EM_SPARCV9;
+
+	assert_int_equal(binary_attach(binary, memfd_create("empty", MFD_CLOEXEC), NULL), -ENOEXEC);
+	assert_int_equal(binary_attach_alt(binary, memfd_create("empty", MFD_CLOEXEC), NULL),
+	                 -ENOEXEC);
+	assert_int_equal(binary_attach_alt(binary, fcntl(fd, F_DUPFD_CLOEXEC, 0), NULL), -ESTALE);
+
+	bytes.n = 0;
+	int twin_fd = copy_self(&bytes);
+	assert_int_equal(pwrite(twin_fd, &other_machine, 2, offsetof(Elf64_Ehdr, e_machine)), 2);
+	assert_int_equal(binary_attach(binary, twin_fd, NULL), -ESTALE);
+}
+
+/* DW_CFA_val_offset; and DW_CFA_def_cfa_expression, with a jump to before its start. */
+__asm__(".pushsection .text\n"
+        "with_a_value: .cfi_startproc; .cfi_escape 0x14, 3, 0; nop; nop; .cfi_endproc\n"
+        "with_a_wild_jump: .cfi_startproc; .cfi_escape 0x0f, 3, 0x2f, 0xf0, 0xff; nop; nop\n"
+        ".cfi_endproc; .popsection");
+__attribute__((visibility("hidden"))) extern const char with_a_value[], with_a_wild_jump[];
+
+static void test_rules_that_compilers_do_not_write(void **state)
+{
+	CLEANUP_ARRAY struct buffer bytes = { 0 };
+	CLEANUP_FD int fd = copy_self(&bytes);
+	CLEANUP(binary_free) struct binary *binary = open_binary(fd);
+	const struct rule_step value = { .target = 3, .kind = STEP_CFA_PLUS };
+	struct answer answer;
+
+	assert_int_equal(lookup_offset(binary, offset_of(binary, (uintptr_t)with_a_value), &answer),
+	                 0);
+	assert_int_equal(answer.rule.kind, RULE_STEPS);
+	assert_memory_equal(&answer.rule.steps[1], &value, sizeof(value));
+	assert_int_equal(
+		lookup_offset(binary, offset_of(binary, (uintptr_t)with_a_wild_jump), &answer), 0);
+	assert_int_equal(answer.rule.kind, RULE_BAD);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -165,6 +185,8 @@ int main(void)
 		cmocka_unit_test(test_a_rewrite_is_told_from_a_touch),
 		cmocka_unit_test(test_a_rewrite_during_a_reading_counts_though_it_is_undone),
 		cmocka_unit_test(test_damaged_files_give_sound_answers),
+		cmocka_unit_test(test_debug_files_that_do_not_fit_are_refused),
+		cmocka_unit_test(test_rules_that_compilers_do_not_write),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -57,6 +57,7 @@ static void expect_frames(void (*function)(void), const char *outermost, int out
 	assert_int_equal(elf_file_open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), &file, NULL),
 	                 0);
 	if (!dwarf_lines_exist(file)) {
+		elf_file_free(file); /* skip() runs no cleanup */
 		print_message("needs a build with debug information\n");
 		skip();
 	}
