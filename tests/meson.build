@@ -41,6 +41,7 @@ unit_tests = {
   'daemon/config': [],
   'daemon/control/doctor': [],
   'daemon/control/server': [],
+  'daemon/sampler/counter': [],
   'daemon/sampler/decode': [],
   'daemon/sampler/events/settle': files('unit/daemon/sampler/events/tree.c'),
   'daemon/sampler/events/syntax': files('unit/daemon/sampler/events/tree.c'),

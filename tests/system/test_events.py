@@ -201,6 +201,14 @@ def test_the_list_of_events(profctl):
     assert [event["name"] for event in counted] == software
 
 
+def test_the_list_of_events_without_root(profctl):
+    need_unprivileged_events()
+    done = profctl.run("events", "--json", "software", wrapper=as_user())
+    names = [event["name"] for event in json.loads(done.stdout)["events"]]
+    assert "page-faults" in names
+    assert "context-switches" not in names
+
+
 def test_searching_for_events(profctl):
     need_root()
 

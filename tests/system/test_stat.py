@@ -119,6 +119,36 @@ def test_a_cpu_is_counted_for_the_duration(profctl):
     assert counts(document)["cpu-clock"] >= 0.3e9
 
 
+def test_a_cpu_is_counted_past_the_check_that_it_is_still_online(profctl):
+    cpu = max(os.sched_getaffinity(0))
+    document = profctl.json("stat", "-e", "cpu-clock", "--cpus", cpu, "--duration", "1500ms")
+    assert counts(document)["cpu-clock"] >= 1.5e9
+
+
+def test_a_clock_cannot_leave_the_kernel_out(profctl):
+    done = profctl.run("stat", "--json", "-e", "cpu-clock:u", "--", "true")
+    assert "a clock counts user and kernel time alike" in done.stderr
+    assert list(counts(json.loads(done.stdout))) == ["cpu-clock"]
+
+
+def test_more_breakpoints_than_registers(profctl):
+    done = profctl.run("stat", "-e", ",".join(["cs"] + 20 * ["mem:0x1000:w"]), "--", "true")
+    if "no hardware breakpoints" in done.stderr:
+        pytest.skip("needs hardware breakpoints")
+    assert "every breakpoint register is in use" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [("--cgroup", "there is no cgroup absent"), ("--unit", "absent.service is not running")],
+)
+def test_a_cgroup_that_is_not_there(profctl, option, words):
+    refused = profctl.run("stat", option, "absent", "--", "true", status=1)
+    if "no cgroup v2 hierarchy" in refused.stderr:
+        pytest.skip("needs a cgroup v2 hierarchy")
+    assert words in refused.stderr
+
+
 def test_lists_as_they_come_from_a_file(profctl):
     cpu = max(os.sched_getaffinity(0))
     lists = ("-e", "cpu-clock\r\n\tfaults\r\n", "--cpus", f"\t{cpu}\r\n")

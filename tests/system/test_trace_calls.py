@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """--trace-calls, and report --calls."""
 
+import os
+import resource
 from pathlib import Path
 
 import pytest
 from support.needs import need_root
-from support.processes import count_descriptors, wait_until
+from support.privileges import need_unprivileged_events
+from support.processes import as_user, count_descriptors, wait_until
 
 
 @pytest.fixture
@@ -14,6 +17,13 @@ def program(work):
     if not Path("/sys/bus/event_source/devices/uprobe").exists():
         pytest.skip("needs uprobes")
     return work.compile("calls.c")
+
+
+def compile_many(work, n_functions):
+    source = work / "many.c"
+    functions = "".join(f"void f{i}(void) {{}}" for i in range(n_functions))
+    source.write_text(f"{functions} int main(void) {{}}")
+    return work.compile(source, "-O0")
 
 
 def rows_of(profctl, *source):
@@ -55,22 +65,40 @@ def test_a_session_of_the_service(profd, work, program):
 
 @pytest.mark.slow
 def test_stop_does_not_wait_for_the_probes_to_go(profd, work):
-    source = work / "many.c"
-    functions = "".join(f"void f{i}(void) {{}}" for i in range(100))
-    source.write_text(f"{functions} int main(void) {{}}")
     n_before = count_descriptors(profd.pid)
-    with profd.session("--trace-calls", f"{work.compile(source, '-O0')}:f[0-9]*"):
+    with profd.session("--trace-calls", f"{compile_many(work, 100)}:f[0-9]*"):
         assert count_descriptors(profd.pid) > n_before + 200
     assert count_descriptors(profd.pid) > n_before + 100
     wait_until(lambda: count_descriptors(profd.pid) < n_before + 30, "the probes to go", 600)
 
 
 def test_more_functions_than_can_be_traced(profctl, work):
-    source = work / "many.c"
-    source.write_text("".join(f"void f{i}(void) {{}}" for i in range(257)) + "int main(void) {}")
-    options = ["--trace-calls", f"{work.compile(source, '-O0')}:f[0-9]*"]
+    options = ["--trace-calls", f"{compile_many(work, 257)}:f[0-9]*"]
     refused = profctl.run("record", "-o", "out", *options, "true", status=1)
     assert "257 functions match 'f[0-9]*', and the limit is 256" in refused.stderr
+
+
+def test_the_calls_count_as_one_of_the_events(profctl, program):
+    options = ["-e", ",".join(32 * ["faults"]), "--stacks", "none"]
+    options += ["--trace-calls", f"{program}:quarter"]
+    refused = profctl.run("record", "-o", "out", *options, "true", status=2)
+    assert "with the calls, there are more than 32 events" in refused.stderr
+
+
+def test_it_takes_root(profctl, program):
+    need_unprivileged_events()
+    options = ["-o", "-", "--trace-calls", f"{program}:quarter"]
+    refused = profctl.run("record", *options, "true", wrapper=as_user(), status=1)
+    assert "tracing calls takes root" in refused.stderr
+
+
+def test_probes_that_find_no_descriptors_leave_nothing_behind(profd, work, program):
+    ring_bytes = profd.json("status")["daemon"]["ring_bytes"]
+    short = count_descriptors(profd.pid) + 10 + os.cpu_count()
+    resource.prlimit(profd.pid, resource.RLIMIT_NOFILE, (short, short))
+    options = ["-e", "cpu-clock", "--trace-calls", f"{compile_many(work, 20)}:f[0-9]*"]
+    assert "cannot set a probe" in profd.run("start", *options, status=1).stderr
+    assert profd.json("status")["daemon"]["ring_bytes"] == ring_bytes
 
 
 def test_a_program_on_the_path_with_every_function(profctl, work, program):

@@ -130,6 +130,28 @@ static void test_more_pods_than_are_listed(void **state)
 	assert_int_equal(rmdir(folder), 0);
 }
 
+static void test_a_cgroup_is_found_by_its_id_when_its_thread_has_gone(void **state)
+{
+	const uint32_t gone_tid = 1 << 23;
+	struct cgroups cgroups;
+	struct stat root;
+
+	cgroups_init(&cgroups, true);
+	if (geteuid() != 0 || fstat(cgroups.root_fd, &root) < 0) {
+		cgroups_deinit(&cgroups);
+		print_message("needs root, and a cgroup v2 hierarchy\n");
+		skip();
+	}
+	cgroups.has_ids = true;
+	cgroups.doubted_id = 0;
+
+	const struct cgroup *found = cgroups_find(&cgroups, root.st_ino, gone_tid);
+	assert_non_null(found);
+	assert_string_equal(found->path, "/");
+	assert_null(cgroups_find(&cgroups, INT32_MAX, gone_tid));
+	cgroups_deinit(&cgroups);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +159,7 @@ int main(void)
 		cmocka_unit_test(test_more_cgroups_than_are_kept),
 		cmocka_unit_test(test_pods_are_named_by_their_logs),
 		cmocka_unit_test(test_more_pods_than_are_listed),
+		cmocka_unit_test(test_a_cgroup_is_found_by_its_id_when_its_thread_has_gone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/tasks/shed.h"
 
+#include "common/clock.h"
 #include "tests/test.h"
 
 #define PAGE UINT64_C(4096)
@@ -131,6 +132,44 @@ static void test_mappings_have_a_limit_also_where_nothing_is_shed(void **state)
 		space_unref(spaces[i]);
 }
 
+static void test_files_have_a_limit_also_where_nothing_is_shed(void **state)
+{
+	struct machine *machine = *state;
+	struct space *spaces[FILES_MAX / 1024];
+
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
+		spaces[i] = space_new();
+		for (uint64_t page = 1; page <= 1024; page++)
+			map(machine, &spaces[i], page, ++machine->n_inodes);
+	}
+
+	/* The bystander has one. */
+	assert_non_null(space_find(spaces[ARRAY_SIZE(spaces) - 1], 1023 * PAGE, NULL)->file);
+	assert_null(space_find(spaces[ARRAY_SIZE(spaces) - 1], 1024 * PAGE, NULL)->file);
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		space_unref(spaces[i]);
+}
+
+static void test_it_pauses_when_the_room_is_not_the_processes(void **state)
+{
+	struct machine *machine = *state;
+	CLEANUP_ARRAY ARRAY(struct file *) held = { 0 };
+
+	while (machine->files.by_key.n < FILES_MAX)
+		assert_int_equal(array_push(&held, files_get(&machine->files, 0,
+		                                             ++machine->n_inodes, "/file", "")),
+		                 0);
+	next_record(machine, 2);
+	next_record(machine, 3);
+	assert_non_null(find(machine, 2));
+	shed_if_crowded(&machine->shed, &machine->processes, &machine->files, NS_PER_SEC);
+	assert_null(find(machine, 2));
+
+	ARRAY_FOREACH(file, &held)
+		file_unref(*file);
+	map_a_new_file(machine, BYSTANDER, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +178,10 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_more_mappings_than_fit, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(
 			test_mappings_have_a_limit_also_where_nothing_is_shed, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(test_files_have_a_limit_also_where_nothing_is_shed,
+		                                set_up, tear_down),
+		cmocka_unit_test_setup_teardown(test_it_pauses_when_the_room_is_not_the_processes,
+		                                set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

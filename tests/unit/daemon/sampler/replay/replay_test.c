@@ -324,6 +324,11 @@ static void test_what_cannot_be_read_is_named(void **state)
 	expect_refusal(&file, "Intel PT");
 	PUT(&file, REPLAY_STAT_CONFIG, 0, 0);
 	expect_refusal(&file, "perf stat record");
+	file.n = 16;
+	PUT(&file, REPLAY_FEATURE, 0, 24, 1);
+	expect_refusal(&file, "perf record --threads");
+	memcpy(file.items, "PERFFILE", 8);
+	expect_refusal(&file, "version 1");
 	memcpy(file.items, "2ELIFREP", 8);
 	expect_refusal(&file, "byte order");
 	file.items[0] = 0x1f;
@@ -439,6 +444,18 @@ static void test_the_limit_of_records_that_wait(void **state)
 	assert_non_null(strstr(late, "[1 samples were too far out of order"));
 }
 
+static void test_what_perf_filtered_is_no_loss_but_a_trace_is_missed(void **state)
+{
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0, (struct perf_event_attr){ 0 });
+	PUT_SAMPLE(&file, 0, 1);
+	PUT(&file, PERF_RECORD_LOST_SAMPLES, 1 << 15, 30, TRAILER(0, 0));
+	expect(&file, "cycles@1*10 ");
+	PUT(&file, REPLAY_AUXTRACE, 0, 0);
+	expect(&file, "cycles@1*10 [the recording's processor trace was left out]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -457,6 +474,7 @@ int main(void)
 		cmocka_unit_test(test_the_limit_of_a_section),
 		cmocka_unit_test(test_damage_does_no_harm),
 		cmocka_unit_test(test_the_limit_of_records_that_wait),
+		cmocka_unit_test(test_what_perf_filtered_is_no_loss_but_a_trace_is_missed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An event that takes turns on two CPUs. Pipes stand in for its descriptors. */
+
+#include "daemon/sampler/counter.h"
+
+#include <fcntl.h>
+
+#include "common/clock.h"
+#include "tests/test.h"
+
+#define N_CPUS 2
+
+struct scene {
+	struct event event;
+	struct counter counter;
+	struct {
+		struct perf_event_mmap_page control;
+		struct stream stream;
+		struct counter_cpu cpu;
+		int kernel_fd;
+	} cpus[N_CPUS];
+};
+
+static int set_up(void **state)
+{
+	struct scene *scene = calloc(1, sizeof(*scene));
+
+	scene->event = (struct event){ .name = "cycles", .period = 1000 };
+	scene->counter = (struct counter){ .event = &scene->event, .is_scaled = true };
+	for (size_t i = 0; i < N_CPUS; i++) {
+		int fds[2];
+
+		assert_int_equal(pipe2(fds, O_CLOEXEC | O_NONBLOCK), 0);
+		scene->cpus[i].kernel_fd = fds[1];
+		scene->cpus[i].stream.fd = fds[0];
+		scene->cpus[i].stream.ring.control = &scene->cpus[i].control;
+		scene->cpus[i].cpu.stream = &scene->cpus[i].stream;
+		assert_int_equal(array_push(&scene->counter.cpus, &scene->cpus[i].cpu), 0);
+	}
+	*state = scene;
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct scene *scene = *state;
+
+	for (size_t i = 0; i < N_CPUS; i++) {
+		fd_close(&scene->cpus[i].kernel_fd);
+		fd_close(&scene->cpus[i].stream.fd);
+	}
+	array_deinit(&scene->counter.cpus);
+	free(scene);
+	return 0;
+}
+
+/* What the next reading gives. */
+static void offer(struct scene *scene, size_t cpu, uint64_t enabled_ms, uint64_t running_ms)
+{
+	const struct reading reading = { .enabled_ns = enabled_ms * NS_PER_MS,
+		                         .running_ns = running_ms * NS_PER_MS };
+
+	assert_int_equal(write(scene->cpus[cpu].kernel_fd, &reading, sizeof(reading)),
+	                 sizeof(reading));
+}
+
+static void expect_scale(const struct scene *scene, size_t cpu, uint64_t enabled_ms,
+                         uint64_t running_ms)
+{
+	assert_int_equal(scene->cpus[cpu].cpu.interval.enabled_ns, enabled_ms * NS_PER_MS);
+	assert_int_equal(scene->cpus[cpu].cpu.interval.running_ns, running_ms * NS_PER_MS);
+}
+
+static void test_a_cpu_without_samples_is_read_less_often(void **state)
+{
+	struct scene *scene = *state;
+
+	scene->cpus[0].control.data_head = 64;
+	offer(scene, 0, 250, 50);
+	offer(scene, 1, 2000, 1000);
+	counter_read_times(&scene->counter, 250 * NS_PER_MS, false);
+	expect_scale(scene, 0, 250, 50);
+	expect_scale(scene, 1, 0, 0);
+
+	offer(scene, 0, 2000, 750);
+	counter_read_times(&scene->counter, 2000 * NS_PER_MS, false);
+	expect_scale(scene, 0, 1750, 700);
+	expect_scale(scene, 1, 2000, 1000);
+	assert_int_equal(scene->counter.tally.enabled_ns, 4000 * NS_PER_MS);
+	assert_int_equal(scene->counter.tally.running_ns, 1750 * NS_PER_MS);
+}
+
+static void test_a_short_interval_or_one_without_a_turn_gives_no_new_scale(void **state)
+{
+	struct scene *scene = *state;
+
+	offer(scene, 0, 200, 100);
+	offer(scene, 1, 200, 100);
+	counter_read_times(&scene->counter, 200 * NS_PER_MS, true);
+	offer(scene, 0, 210, 101);
+	offer(scene, 1, 400, 100);
+	counter_read_times(&scene->counter, 400 * NS_PER_MS, true);
+	expect_scale(scene, 0, 210, 101);
+	expect_scale(scene, 1, 200, 100);
+}
+
+static void test_an_inherited_event_has_one_scale_for_all_cpus(void **state)
+{
+	struct scene *scene = *state;
+
+	scene->counter.is_inherited = true;
+	offer(scene, 0, 300, 100);
+	offer(scene, 1, 300, 50);
+	counter_read_times(&scene->counter, 300 * NS_PER_MS, false);
+	expect_scale(scene, 0, 0, 0);
+
+	scene->cpus[1].control.data_head = 64;
+	counter_read_times(&scene->counter, 300 * NS_PER_MS, false);
+	expect_scale(scene, 0, 300, 150);
+	expect_scale(scene, 1, 300, 150);
+}
+
+static void test_an_event_that_never_had_a_turn_is_warned_of(void **state)
+{
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	struct scene *scene = *state;
+
+	offer(scene, 0, 300, 0);
+	offer(scene, 1, 300, 1);
+	counter_review(&scene->counter, &warnings);
+	assert_int_equal(warnings.n, 0);
+
+	offer(scene, 0, 300, 0);
+	offer(scene, 1, 300, 0);
+	counter_review(&scene->counter, &warnings);
+	assert_int_equal(warnings.n, 1);
+	assert_non_null(strstr(warnings.items[0], "cycles never got a hardware counter"));
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_a_cpu_without_samples_is_read_less_often),
+		TEST(test_a_short_interval_or_one_without_a_turn_gives_no_new_scale),
+		TEST(test_an_inherited_event_has_one_scale_for_all_cpus),
+		TEST(test_an_event_that_never_had_a_turn_is_warned_of),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
