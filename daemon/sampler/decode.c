@@ -29,18 +29,33 @@ static size_t n_bits(uint64_t bits)
 	return (size_t)__builtin_popcountll(bits);
 }
 
-static struct cursor body_of(const struct perf_event_header *header)
-{
-	struct cursor body = cursor_make(header, header->size);
-
-	cursor_take(&body, sizeof(*header));
-	return body;
-}
-
 static size_t trailer_bytes(const struct decoder *decoder)
 {
 	return decoder->sample_id_all ? 8 * n_bits(decoder->sample_type & DECODE_TRAILER_FIELDS)
 	                              : 0;
+}
+
+/*
+ * On some kernels, the size of a symbol's record includes the trailers of all events that got it
+ * before, as of a perf that runs beside us. That room comes last, and keeps what was in the ring.
+ */
+static size_t written_bytes(const struct decoder *decoder, const struct perf_event_header *header)
+{
+	const size_t name_offset = sizeof(*header) + 16;
+
+	if (header->type != PERF_RECORD_KSYMBOL || header->size < name_offset)
+		return header->size;
+
+	size_t length = strnlen((const char *)header + name_offset, header->size - name_offset);
+	return MIN(header->size, name_offset + roundup(length + 1, 8) + trailer_bytes(decoder));
+}
+
+static struct cursor body_of(const struct decoder *decoder, const struct perf_event_header *header)
+{
+	struct cursor body = cursor_make(header, written_bytes(decoder, header));
+
+	cursor_take(&body, sizeof(*header));
+	return body;
 }
 
 /* Cuts the trailer off the end of a body. */
@@ -66,9 +81,11 @@ static size_t offset_after(const struct decoder *decoder, const struct perf_even
 	size_t offset = sizeof(*header) + 8 * n_bits(decoder->sample_type & in_sample);
 
 	if (header->type != PERF_RECORD_SAMPLE) {
-		if (header->size < sizeof(*header) + trailer_bytes(decoder))
+		const size_t size = written_bytes(decoder, header);
+
+		if (size < sizeof(*header) + trailer_bytes(decoder))
 			return 0;
-		offset = header->size - trailer_bytes(decoder) +
+		offset = size - trailer_bytes(decoder) +
 		         8 * n_bits(decoder->sample_type & in_trailer);
 	}
 	return offset + 8 <= header->size ? offset : 0;
@@ -192,7 +209,8 @@ static void read_stack(struct cursor *body, struct record_sample *sample)
 	sample->stack_limit_bytes = cursor_u64(body);
 	if (sample->stack_limit_bytes == 0)
 		return;
-	sample->stack = take_aligned(body, sample->stack_limit_bytes);
+	/* Its size can be any (see ring.h), so nothing after it is read in place. */
+	sample->stack = cursor_take(body, sample->stack_limit_bytes);
 	sample->stack_bytes = cursor_u64(body);
 	if (sample->stack_bytes > sample->stack_limit_bytes)
 		cursor_fail(body);
@@ -302,7 +320,7 @@ static bool read_mapping(struct decoder *decoder, const struct perf_event_header
 	mapping->offset = cursor_u64(body);
 	mapping->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
 	if (header->type == PERF_RECORD_MMAP2) {
-		if (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		if ((header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && !decoder->has_only_inodes)
 			mapping->build_id = read_build_id(decoder, body);
 		else
 			read_inode(body, mapping);
@@ -392,7 +410,7 @@ static bool read_other(struct decoder *decoder, const struct perf_event_header *
 int decode_record(struct decoder *decoder, const struct perf_event_header *header,
                   struct record *ret)
 {
-	struct cursor body = body_of(header);
+	struct cursor body = body_of(decoder, header);
 	bool is_of_use = true;
 
 	memset(ret, 0, sizeof(*ret));

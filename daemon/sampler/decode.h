@@ -25,6 +25,7 @@ struct decoder {
 	uint64_t interrupt_registers_mask;
 	uint64_t period; /* the value of a sample that carries none */
 	bool sample_id_all;
+	bool has_only_inodes; /* in its mappings, whatever their headers say */
 	char build_id[2 * DECODE_MAX_BUILD_ID_BYTES + 1]; /* of the latest mapping */
 };
 
@@ -40,7 +41,7 @@ uint64_t decode_id(const struct decoder *decoder, const struct perf_event_header
 /* A record's time, or 0 if it has none. */
 uint64_t decode_time(const struct decoder *decoder, const struct perf_event_header *header);
 
-/* Where in the record its time is, or 0. Reads only the header. */
+/* Where in the record its time is, or 0. Reads only the header, except of a KSYMBOL. */
 size_t decode_time_offset(const struct decoder *decoder, const struct perf_event_header *header);
 
 /*

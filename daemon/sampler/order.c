@@ -41,9 +41,10 @@ static void sift_down(struct order_entry *heap, size_t n, size_t i)
 	heap[i] = entry;
 }
 
-static bool is_due(struct order_entry *entry, uint64_t until_ns)
+static bool is_due(struct order *order, struct order_entry *entry, uint64_t until_ns)
 {
-	return stream_peek(entry->stream, &entry->time_ns) && entry->time_ns <= until_ns;
+	return stream_peek(entry->stream, &order->scratch, &entry->time_ns) &&
+	       entry->time_ns <= until_ns;
 }
 
 void order_release(struct order *order, uint64_t until_ns)
@@ -54,14 +55,14 @@ void order_release(struct order *order, uint64_t until_ns)
 	ARRAY_FOREACH(stream, &order->streams) {
 		ring_refresh(&(*stream)->ring);
 		heap[n].stream = *stream;
-		n += is_due(&heap[n], until_ns);
+		n += is_due(order, &heap[n], until_ns);
 	}
 	for (size_t i = n / 2; i-- > 0;)
 		sift_down(heap, n, i);
 
 	while (n > 0) {
 		stream_advance(heap[0].stream, &order->scratch);
-		if (!is_due(&heap[0], until_ns))
+		if (!is_due(order, &heap[0], until_ns))
 			heap[0] = heap[--n];
 		sift_down(heap, n, 0);
 	}

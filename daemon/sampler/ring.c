@@ -48,9 +48,35 @@ static void store_tail(struct ring *ring, uint64_t tail)
 	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 }
 
-static const void *at_offset(const struct ring *ring, size_t offset)
+static const uint8_t *at_offset(const struct ring *ring, size_t offset)
 {
 	return ring->data + ((ring->tail + offset) & (ring->size_bytes - 1));
+}
+
+static size_t until_end(const struct ring *ring, const uint8_t *at)
+{
+	return (size_t)(ring->data + ring->size_bytes - at);
+}
+
+static inline void copy_out(const struct ring *ring, size_t offset, size_t size, void *ret)
+{
+	const uint8_t *at = at_offset(ring, offset);
+	const size_t n_first = until_end(ring, at);
+
+	if (size <= n_first) {
+		memcpy(ret, at, size);
+		return;
+	}
+	memcpy(ret, at, n_first);
+	memcpy((uint8_t *)ret + n_first, ring->data, size - n_first);
+}
+
+static struct perf_event_header header_at(const struct ring *ring, size_t offset)
+{
+	struct perf_event_header header;
+
+	copy_out(ring, offset, sizeof(header), &header);
+	return header;
 }
 
 uint64_t ring_used_bytes(const struct ring *ring)
@@ -63,34 +89,37 @@ void ring_refresh(struct ring *ring)
 	ring->head = load_head(ring);
 }
 
-const struct perf_event_header *ring_peek(struct ring *ring)
+bool ring_peek(struct ring *ring, struct perf_event_header *ret)
 {
 	if (ring->head == ring->tail)
-		return NULL;
+		return false;
 
-	const struct perf_event_header *header = at_offset(ring, 0);
-	if (header->size == 0 || header->size % 8 != 0 || header->size > ring->head - ring->tail) {
+	const struct perf_event_header header = header_at(ring, 0);
+	if (header.size < sizeof(header) || header.size > ring->head - ring->tail) {
 		/* No record can be found after this one, but one begins at the head. */
 		store_tail(ring, ring->head);
-		return NULL;
+		return false;
 	}
-	return header;
+	*ret = header;
+	return true;
 }
 
 uint64_t ring_word(const struct ring *ring, size_t offset)
 {
-	return *(const uint64_t *)at_offset(ring, offset);
+	uint64_t word;
+
+	copy_out(ring, offset, sizeof(word), &word);
+	return word;
 }
 
 const struct perf_event_header *ring_record(const struct ring *ring, struct ring_scratch *scratch)
 {
-	const struct perf_event_header *header = at_offset(ring, 0);
-	size_t until_end = (size_t)(ring->data + ring->size_bytes - (const uint8_t *)header);
+	const uint8_t *at = at_offset(ring, 0);
+	const size_t size = header_at(ring, 0).size;
 
-	if (header->size <= until_end)
-		return header;
-	memcpy(scratch, header, until_end);
-	memcpy((uint8_t *)scratch + until_end, ring->data, header->size - until_end);
+	if (ring->tail % 8 == 0 && size <= until_end(ring, at))
+		return (const struct perf_event_header *)at;
+	copy_out(ring, 0, size, scratch);
 	return (const struct perf_event_header *)scratch;
 }
 
@@ -100,13 +129,13 @@ void ring_prefetch(const struct ring *ring)
 		LINE_BYTES = 64,
 		FRONT_BYTES = 1024
 	};
-	size_t next = ((const struct perf_event_header *)at_offset(ring, 0))->size;
+	size_t next = header_at(ring, 0).size;
 
 	if (ring->tail + next >= ring->head)
 		return;
 
 	/* The next record's registers and inner frames; its last fields, and the header after. */
-	size_t size = ((const struct perf_event_header *)at_offset(ring, next))->size;
+	size_t size = header_at(ring, next).size;
 	for (size_t i = LINE_BYTES; i < MIN(size, FRONT_BYTES); i += LINE_BYTES)
 		__builtin_prefetch(at_offset(ring, next + i), 0, 2);
 	__builtin_prefetch(at_offset(ring, next + size - 2 * sizeof(uint64_t)));
@@ -115,9 +144,8 @@ void ring_prefetch(const struct ring *ring)
 
 uint64_t ring_consume(struct ring *ring)
 {
-	const struct perf_event_header *header = at_offset(ring, 0);
 	uint64_t old_tail = ring->tail;
 
-	store_tail(ring, old_tail + header->size);
+	store_tail(ring, old_tail + header_at(ring, 0).size);
 	return ring->size_bytes - MIN(load_head(ring) - old_tail, ring->size_bytes);
 }

@@ -3,7 +3,10 @@
 
 /*
  * The buffer that the kernel writes an event's records into: a control page, then a power of two
- * of data pages. Records are read in place, unless one wraps around the end.
+ * of data pages. Records are read in place, unless one wraps around the end or is unaligned.
+ *
+ * The kernel cuts a stack copy at the end of the address space, to the byte. So one sample with an
+ * odd stack pointer near there, as of a 32-bit program without ASLR, shifts all later records.
  */
 
 #include <linux/perf_event.h>
@@ -21,7 +24,7 @@ struct ring {
 	uint64_t tail;
 };
 
-/* Room for a record that wraps. */
+/* Room for a record that cannot be read in place. */
 struct ring_scratch {
 	uint64_t words[RING_MAX_RECORD_BYTES / 8];
 };
@@ -36,13 +39,13 @@ uint64_t ring_used_bytes(const struct ring *ring);
 /* Makes the records that have been written so far visible to ring_peek(). */
 void ring_refresh(struct ring *ring);
 
-/* The header of the oldest record, or NULL. A header never wraps. */
-const struct perf_event_header *ring_peek(struct ring *ring);
+/* The header of the oldest record, if there is one. */
+bool ring_peek(struct ring *ring, struct perf_event_header *ret);
 
-/* The word at an aligned offset in the oldest record. */
+/* The word at an offset in the oldest record. */
 uint64_t ring_word(const struct ring *ring, size_t offset);
 
-/* The oldest record in one piece, valid until it is consumed. */
+/* The oldest record in one aligned piece, valid until it is consumed. */
 const struct perf_event_header *ring_record(const struct ring *ring, struct ring_scratch *scratch);
 
 /* Starts to fetch what follows the oldest record, which another CPU may have written long ago. */

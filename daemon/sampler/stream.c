@@ -26,6 +26,10 @@ int stream_new(int fd, const struct perf_event_attr *attr, uint32_t cpu, uint64_
 		.decoder = decoder_make(attr),
 		.largest_record_bytes = LARGEST_PLAIN_RECORD_BYTES + attr->sample_stack_user,
 	};
+	/* On some kernels, another's event that asks for build IDs leaves its flag in our records.
+	 */
+	stream->decoder.has_only_inodes = true;
+
 	int r = ring_map(&stream->ring, fd, ring_bytes);
 	if (r < 0)
 		return r;
@@ -43,15 +47,25 @@ void stream_free(struct stream *stream)
 	free(stream);
 }
 
-bool stream_peek(struct stream *stream, uint64_t *ret_ns)
+static uint64_t read_time(const struct stream *stream, const struct perf_event_header *header,
+                          struct ring_scratch *scratch)
 {
-	const struct perf_event_header *header = ring_peek(&stream->ring);
-	if (!header)
-		return false;
+	if (header->type == PERF_RECORD_KSYMBOL)
+		return decode_time(&stream->decoder, ring_record(&stream->ring, scratch));
 
 	size_t offset = decode_time_offset(&stream->decoder, header);
-	*ret_ns = offset > 0 ? ring_word(&stream->ring, offset) + stream->clock_offset_ns
-	                     : stream->latest_ns;
+	return offset > 0 ? ring_word(&stream->ring, offset) : 0;
+}
+
+bool stream_peek(struct stream *stream, struct ring_scratch *scratch, uint64_t *ret_ns)
+{
+	struct perf_event_header header;
+
+	if (!ring_peek(&stream->ring, &header))
+		return false;
+
+	uint64_t time_ns = read_time(stream, &header, scratch);
+	*ret_ns = time_ns != 0 ? time_ns + stream->clock_offset_ns : stream->latest_ns;
 	return true;
 }
 

@@ -39,7 +39,7 @@ void stream_free(struct stream *stream);
 DEFINE_CLEANUP(struct stream *, stream_free);
 
 /* The time of the oldest record, if there is one. */
-bool stream_peek(struct stream *stream, uint64_t *ret_ns);
+bool stream_peek(struct stream *stream, struct ring_scratch *scratch, uint64_t *ret_ns);
 
 /* Hands out the record that stream_peek() has found. */
 void stream_advance(struct stream *stream, struct ring_scratch *scratch);

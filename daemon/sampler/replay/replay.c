@@ -75,7 +75,9 @@ static int read_one(struct replay *replay, struct error *err)
 		replay->has_read_all = true;
 		return r;
 	}
-	if (raw->type == PERF_RECORD_SWITCH || raw->type == PERF_RECORD_SWITCH_CPU_WIDE)
+	/* These are of no use, and the last two can end in stale bytes in place of their time. */
+	if (raw->type == PERF_RECORD_SWITCH || raw->type == PERF_RECORD_SWITCH_CPU_WIDE ||
+	    raw->type == PERF_RECORD_BPF_EVENT || raw->type == PERF_RECORD_TEXT_POKE)
 		return 0;
 	if (raw->type < REPLAY_ATTR)
 		return enqueue(replay, raw, err);

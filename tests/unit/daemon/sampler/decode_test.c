@@ -113,6 +113,11 @@ static void test_mappings(void **state)
 	assert_int_equal(decode_id(&decoder, &made.header), 77);
 
 	made.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	decoder.has_only_inodes = true;
+	assert_int_equal(decode_record(&decoder, &made.header, &record), 1);
+	assert_true(!record.mmap.build_id && record.mmap.inode == 99);
+
+	decoder.has_only_inodes = false;
 	made.words[5] = PAIR(2, 0x0fab);
 	assert_int_equal(decode_record(&decoder, &made.header, &record), 1);
 	assert_string_equal(record.mmap.build_id, "ab0f");

@@ -65,11 +65,17 @@ static int tear_down(void **state)
 	return 0;
 }
 
+static void put_bytes(struct fake *fake, const void *bytes, size_t size)
+{
+	assert_true(fake->control.data_head + size - fake->control.data_tail <= RING_BYTES);
+	for (size_t i = 0; i < size; i++)
+		((uint8_t *)fake->data)[fake->control.data_head++ % RING_BYTES] =
+			((const uint8_t *)bytes)[i];
+}
+
 static void put_word(struct fake *fake, uint64_t word)
 {
-	assert_true(fake->control.data_head - fake->control.data_tail < RING_BYTES);
-	fake->data[fake->control.data_head % RING_BYTES / 8] = word;
-	fake->control.data_head += 8;
+	put_bytes(fake, &word, sizeof(word));
 }
 
 static void put_header(struct fake *fake, uint32_t type, size_t n_words)
@@ -136,6 +142,55 @@ static void test_only_a_record_that_wraps_is_copied(void **state)
 	put_sample(&scene->cpus[0], 1, 1);
 	order_release(&scene->order, 1);
 	assert_ptr_equal(scene->records.items[0].sample.user_chain, &scene->cpus[0].data[3]);
+}
+
+static void test_a_stack_copy_may_have_any_size(void **state)
+{
+	struct scene *scene = *state;
+	struct fake *fake = &scene->cpus[0];
+
+	fake->stream.decoder.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP;
+	/* The size is odd, so a record begins at each byte of the ring in turn. */
+	for (uint64_t time_ns = 1; time_ns <= RING_BYTES; time_ns++) {
+		const struct perf_event_header header = { PERF_RECORD_SAMPLE, 0, 7 * 8 + 3 };
+
+		put_bytes(fake, &header, sizeof(header));
+		put_bytes(fake, (uint64_t[]){ time_ns, 1, time_ns, 3 }, 4 * sizeof(uint64_t));
+		put_bytes(fake, "top", 3);
+		put_bytes(fake, (uint64_t[]){ 3, 4242 }, 2 * sizeof(uint64_t));
+		order_release(&scene->order, time_ns - 1);
+		assert_int_equal(scene->records.n, time_ns - 1);
+		order_release(&scene->order, time_ns);
+		assert_int_equal(scene->records.n, time_ns);
+
+		const struct record *record = &scene->records.items[time_ns - 1];
+		assert_int_equal(record->type, RECORD_SAMPLE);
+		assert_int_equal((uintptr_t)record->sample.user_chain % 8, 0);
+		assert_int_equal(record->sample.stack_bytes, 3);
+		assert_int_equal(record->sample.cgroup_id, 4242);
+	}
+}
+
+static void test_stale_bytes_after_a_symbol_are_not_its_time(void **state)
+{
+	struct scene *scene = *state;
+	struct fake *fake = &scene->cpus[0];
+
+	for (uint64_t time_ns = 1; time_ns <= RING_BYTES; time_ns++) {
+		const size_t n_stale = time_ns % 3;
+
+		put_header(fake, PERF_RECORD_KSYMBOL, 5 + n_stale);
+		put_bytes(fake, (uint64_t[]){ 0x1000, 64 }, 2 * sizeof(uint64_t));
+		put_bytes(fake, (char[16]){ "bpf_prog" }, 16);
+		put_word(fake, time_ns);
+		put_bytes(fake, "/usr/lib/libc.so", 8 * n_stale);
+		order_release(&scene->order, time_ns - 1);
+		assert_int_equal(scene->records.n, time_ns - 1);
+		order_release(&scene->order, time_ns);
+		assert_int_equal(scene->records.n, time_ns);
+		assert_int_equal(scene->records.items[time_ns - 1].type, RECORD_KSYMBOL);
+		assert_int_equal(scene->records.items[time_ns - 1].time_ns, time_ns);
+	}
 }
 
 static void test_a_late_record_is_still_delivered(void **state)
@@ -211,6 +266,10 @@ int main(void)
 		                                tear_down),
 		cmocka_unit_test_setup_teardown(test_only_a_record_that_wraps_is_copied, set_up,
 		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_a_stack_copy_may_have_any_size, set_up,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(test_stale_bytes_after_a_symbol_are_not_its_time,
+		                                set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_a_late_record_is_still_delivered, set_up,
 		                                tear_down),
 		cmocka_unit_test_setup_teardown(test_a_loss_is_told_once, set_up, tear_down),

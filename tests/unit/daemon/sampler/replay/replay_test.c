@@ -349,36 +349,127 @@ static void test_the_limit_of_events(void **state)
 	expect(&file, "it describes more than 4096 events");
 }
 
-/* The file form without samples. Both events' ids, and the host's name, are runs of zeroes. */
+/* The file form, with two events, one sample and one feature, whose section may follow. */
+struct file_form {
+	char magic[8];
+	uint64_t size, attr_size, attrs[2], data[2], event_types[2], features[4];
+	struct {
+		struct perf_event_attr attr;
+		uint64_t ids[2];
+	} events[2];
+	struct perf_event_header sample;
+	uint64_t feature[2];
+};
+
+static struct file_form make_file_form(void)
+{
+	struct file_form form = {
+		.size = offsetof(struct file_form, events),
+		.attr_size = sizeof(form.events[0]),
+		.attrs = { offsetof(struct file_form, events), sizeof(form.events) },
+		.data = { offsetof(struct file_form, sample), sizeof(form.sample) },
+		.sample = { .type = PERF_RECORD_SAMPLE, .size = sizeof(form.sample) },
+		.feature = { sizeof(form) },
+	};
+
+	memcpy(form.magic, "PERFILE2", sizeof(form.magic));
+	return form;
+}
+
+static void expect_of_form(const struct file_form *form, const void *rest, size_t size,
+                           const char *expected)
+{
+	CLEANUP_ARRAY struct buffer file = { 0 };
+
+	assert_int_equal(buffer_append(&file, form, sizeof(*form)), 0);
+	assert_int_equal(buffer_append(&file, rest, size), 0);
+	expect(&file, expected);
+}
+
+/* It has no samples. Both events' ids, and the host's name, are runs of zeroes. */
 static void expect_of_file(uint64_t n_ids, uint64_t name_bytes, const char *expected)
 {
-	struct start {
-		char magic[8];
-		uint64_t size, attr_size, attrs[2], data[2], event_types[2], features[4];
-		struct {
-			struct perf_event_attr attr;
-			uint64_t ids[2];
-		} events[2];
-		struct perf_event_header record;
-		uint64_t name[2];
-	} start = {
-		.size = offsetof(struct start, events),
-		.attr_size = sizeof(start.events[0]),
-		.attrs = { offsetof(struct start, events), sizeof(start.events) },
-		.data = { offsetof(struct start, record), sizeof(start.record) },
-		.features = { 1 << 3 },
-		.events[0].ids = { sizeof(start), n_ids / 2 * 8 },
-		.events[1].ids = { sizeof(start), (n_ids - n_ids / 2) * 8 },
-		.record = { .type = REPLAY_FINISHED_ROUND, .size = sizeof(start.record) },
-		.name = { sizeof(start), name_bytes },
-	};
-	const size_t size = sizeof(start) + MAX(8 * n_ids, name_bytes);
-	CLEANUP_FREE uint8_t *bytes = calloc(1, size);
+	const size_t size = MAX(8 * n_ids, name_bytes);
+	CLEANUP_FREE uint8_t *zeroes = calloc(1, size);
+	struct file_form form = make_file_form();
 
-	assert_non_null(bytes);
-	memcpy(start.magic, "PERFILE2", sizeof(start.magic));
-	memcpy(bytes, &start, sizeof(start));
-	expect(&(struct buffer){ .items = bytes, .n = size }, expected);
+	assert_non_null(zeroes);
+	form.sample.type = REPLAY_FINISHED_ROUND;
+	form.features[0] = 1 << 3;
+	form.feature[1] = name_bytes;
+	form.events[0].ids[0] = form.events[1].ids[0] = sizeof(form);
+	form.events[0].ids[1] = n_ids / 2 * 8;
+	form.events[1].ids[1] = (n_ids - n_ids / 2) * 8;
+	expect_of_form(&form, zeroes, size, expected);
+}
+
+static void test_events_without_ids_are_named_in_their_order(void **state)
+{
+	const struct {
+		uint32_t n_events, attr_bytes, n_ids, name_bytes;
+		char name[8];
+	} names = { .n_events = 1, .name_bytes = 8, .name = "first" };
+	struct file_form form = make_file_form();
+
+	form.features[0] = 1 << 12;
+	form.feature[1] = sizeof(names);
+	expect_of_form(&form, &names, sizeof(names), "first@0*1 ");
+}
+
+static void test_an_old_pipe_names_tracepoints_by_their_number(void **state)
+{
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0, (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = 1 });
+	put_event(&file, 1, (struct perf_event_attr){ .config = 1 });
+	PUT(&file, REPLAY_EVENT_TYPE, 0, 1, word_of("a:b\0\0\0\0"));
+	PUT_SAMPLE(&file, 0, 1);
+	PUT_SAMPLE(&file, 1, 2);
+	expect(&file, "a:b@1*10 instructions@2*10 ");
+}
+
+static void test_sizes_in_the_file_form_that_cannot_be(void **state)
+{
+	struct file_form form = make_file_form();
+	char expected[128];
+
+	expect_of_form(&form, "", 0, "cycles@0*1 ");
+	form.sample.size += 8;
+	(void)snprintf(expected, sizeof(expected),
+	               "a record reaches beyond the data at byte %zu, before the first sample",
+	               offsetof(struct file_form, feature));
+	expect_of_form(&form, "", 0, expected);
+	form.attr_size = PERF_ATTR_SIZE_VER0;
+	expect_of_form(&form, "", 0, "its list of events is damaged or cut off");
+}
+
+static void test_a_branch_call_stack_may_be_empty(void **state)
+{
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0,
+	          (struct perf_event_attr){
+			  .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK,
+			  .branch_sample_type = PERF_SAMPLE_BRANCH_CALL_STACK,
+		  });
+	PUT_SAMPLE(&file, 0, 1, 2, PERF_CONTEXT_USER, 0x1000, 0);
+	expect(&file, "cycles@1*10<1000 ");
+}
+
+static void test_stale_bytes_in_a_record_do_not_spoil_the_order(void **state)
+{
+	const uint64_t stale = word_of("/usr/lib");
+	CLEANUP_ARRAY struct buffer file = begin();
+
+	put_event(&file, 0, (struct perf_event_attr){ 0 });
+	PUT(&file, PERF_RECORD_KSYMBOL, 0, 0x1000, 64, word_of("bpf\0\0\0\0"), TRAILER(0, 1), stale,
+	    stale);
+	PUT(&file, PERF_RECORD_BPF_EVENT, 0, 0, 0, TRAILER(0, 1), stale, stale);
+	put(&file, REPLAY_FINISHED_ROUND, 0, "", 0);
+	PUT_SAMPLE(&file, 0, 9);
+	put(&file, REPLAY_FINISHED_ROUND, 0, "", 0);
+	PUT_SAMPLE(&file, 0, 6);
+	expect(&file, "cycles@6*10 cycles@9*10 ");
 }
 
 static void test_the_limit_of_ids_counts_repeats(void **state)
@@ -470,6 +561,11 @@ int main(void)
 		cmocka_unit_test(test_a_cut_recording_keeps_its_whole_records),
 		cmocka_unit_test(test_what_cannot_be_read_is_named),
 		cmocka_unit_test(test_the_limit_of_events),
+		cmocka_unit_test(test_events_without_ids_are_named_in_their_order),
+		cmocka_unit_test(test_an_old_pipe_names_tracepoints_by_their_number),
+		cmocka_unit_test(test_sizes_in_the_file_form_that_cannot_be),
+		cmocka_unit_test(test_a_branch_call_stack_may_be_empty),
+		cmocka_unit_test(test_stale_bytes_in_a_record_do_not_spoil_the_order),
 		cmocka_unit_test(test_the_limit_of_ids_counts_repeats),
 		cmocka_unit_test(test_the_limit_of_a_section),
 		cmocka_unit_test(test_damage_does_no_harm),
