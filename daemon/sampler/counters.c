@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/counters.h"
 
-#include <inttypes.h>
 #include <sys/ioctl.h>
 
 #include "common/clock.h"
@@ -205,20 +204,8 @@ static void size_rings(struct counters *counters, const struct counters_options 
 	counters->member.n_halvings = sizing_halvings(total_bytes, sizing_session_limit());
 }
 
-static void warn_of_halvings(unsigned n, unsigned n_planned, struct warnings *warnings)
-{
-	if (n == 0)
-		return;
-	warnings_add(warnings,
-	             "the rings have 1/%" PRIu64 " of their usual size, %s, so samples may be "
-	             "lost; a smaller --stack-bytes needs less",
-	             UINT64_C(1) << n,
-	             n > n_planned ? "for lack of memory that can be locked ('ulimit -l')"
-	                           : "to fit in an eighth of the machine's memory");
-}
-
 static int open_probes(struct counters *counters, const struct counters_options *options,
-                       const struct reach *reach, struct error *err)
+                       const struct reach *reach, struct warnings *warnings, struct error *err)
 {
 	const struct probes_options probes = {
 		.session = options,
@@ -233,7 +220,7 @@ static int open_probes(struct counters *counters, const struct counters_options 
 		return error_set(err, -EINVAL, "with the calls, there are more than %d events",
 		                 PROFILE_MAX_EVENTS);
 	counters->descriptions[probes.index] = probes_describe();
-	return probes_open(counters->sampler, &probes, &counters->probes, err);
+	return probes_open(counters->sampler, &probes, warnings, &counters->probes, err);
 }
 
 static int start(struct counters *counters, const struct counters_options *options,
@@ -262,10 +249,11 @@ static int start(struct counters *counters, const struct counters_options *optio
 	const unsigned n_planned_halvings = counters->member.n_halvings;
 	r = sampler_join(counters->sampler, &reach, &counters->member, err);
 	if (r == 0 && options->trace_path)
-		r = open_probes(counters, options, &reach, err);
+		r = open_probes(counters, options, &reach, warnings, err);
 	if (r < 0)
 		return r;
-	warn_of_halvings(counters->member.n_halvings, n_planned_halvings, warnings);
+	sizing_warn("samples", counters->member.n_halvings, n_planned_halvings,
+	            counters->base.sample_stack_user != 0, warnings);
 	event_list_end_trials(&counters->events);
 	enable_all(counters);
 	return 0;

@@ -17,7 +17,7 @@ struct member {
 	void (*close_cpu)(struct member *member, uint32_t cpu);
 	void (*before_drain)(struct member *member, uint64_t now_ns); /* or NULL */
 
-	unsigned n_halvings; /* of its rings, for lack of locked memory */
+	unsigned n_halvings; /* of its rings, for lack of memory, or of that which can be locked */
 };
 
 /* `command_of` is as in `struct counters_options`. */

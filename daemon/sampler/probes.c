@@ -228,8 +228,8 @@ static void size_rings(struct probes *probes, uint32_t n_cpus)
 	                                            sizing_session_limit() / 2);
 }
 
-int probes_open(struct sampler *sampler, const struct probes_options *options, struct probes **ret,
-                struct error *err)
+int probes_open(struct sampler *sampler, const struct probes_options *options,
+                struct warnings *warnings, struct probes **ret, struct error *err)
 {
 	const struct counters_options *session = options->session;
 
@@ -260,9 +260,13 @@ int probes_open(struct sampler *sampler, const struct probes_options *options, s
 	if (r < 0)
 		return r;
 	size_rings(probes, cpuset_count(&options->reach->online));
+
+	const unsigned n_planned_halvings = probes->member.n_halvings;
 	r = sampler_join(sampler, options->reach, &probes->member, err);
 	if (r < 0)
 		return r;
+	sizing_warn("traced calls", probes->member.n_halvings, n_planned_halvings,
+	            options->base->sample_stack_user != 0, warnings);
 	enable_all(probes);
 	*ret = TAKE_PTR(probes);
 	return 0;

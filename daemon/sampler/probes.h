@@ -22,8 +22,8 @@ struct probes_options {
 };
 
 /* They are firing when this returns. */
-int probes_open(struct sampler *sampler, const struct probes_options *options, struct probes **ret,
-                struct error *err);
+int probes_open(struct sampler *sampler, const struct probes_options *options,
+                struct warnings *warnings, struct probes **ret, struct error *err);
 void probes_free(struct probes *probes);
 DEFINE_CLEANUP(struct probes *, probes_free);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/sampler/sizing.h"
 
+#include <inttypes.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -102,6 +103,20 @@ unsigned sizing_halvings(uint64_t total_bytes, uint64_t limit_bytes)
 	for (; total_bytes > limit_bytes; total_bytes /= 2)
 		n++;
 	return n;
+}
+
+void sizing_warn(const char *what, unsigned n_halvings, unsigned n_planned, bool has_stack_copies,
+                 struct warnings *warnings)
+{
+	if (n_halvings == 0)
+		return;
+	warnings_add(warnings,
+	             "the rings for %s have 1/%" PRIu64
+	             " of their usual size, %s, so some may be lost%s",
+	             what, UINT64_C(1) << n_halvings,
+	             n_halvings > n_planned ? "for lack of memory that can be locked ('ulimit -l')"
+	                                    : "to fit in an eighth of the machine's memory",
+	             has_stack_copies ? "; a smaller --stack-bytes needs less" : "");
 }
 
 uint64_t sizing_switches(uint32_t n_cpus, uint64_t session_limit_bytes)

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/warnings.h"
+
 struct sizing {
 	uint64_t ring_bytes;
 	bool is_bursty; /* the rate is up to the workload, so wake up early */
@@ -25,6 +27,10 @@ uint64_t sizing_session_limit(void);
 
 /* How often rings of this size in all must be halved to fit. */
 unsigned sizing_halvings(uint64_t total_bytes, uint64_t limit_bytes);
+
+/* Says that the rings of `what` were halved, if they were: `n_planned` times to fit that limit. */
+void sizing_warn(const char *what, unsigned n_halvings, unsigned n_planned, bool has_stack_copies,
+                 struct warnings *warnings);
 
 /* Of off-cpu's ring of switches on each CPU. That of its stacks is half as large. */
 uint64_t sizing_switches(uint32_t n_cpus, uint64_t session_limit_bytes);

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* profd's service and its private form, with real events and children, as one client uses them. */
 
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 
 #include "daemon/control/doctor.h"
 #include "daemon/control/event_methods.h"
 #include "daemon/control/methods.h"
+#include "daemon/sampler/counters.h"
 #include "daemon/unwind/kallsyms.h"
 #include "tests/sweep/sweep.h"
 
 #define SPIN_NS (3 * NS_PER_MS)
 #define TURN_US 10000
+#define UPROBES_PATH "/sys/bus/event_source/devices/uprobe"
 
 struct rig {
 	sd_event *loop;
@@ -143,6 +147,74 @@ static void run_service(const char *folder)
 	tear_down(&rig, r, &err);
 }
 
+static void ignore_record(void *context, const struct record *record)
+{
+}
+
+static void ignore_drain(void *context, uint64_t until_ns)
+{
+}
+
+static int list_self(void *context, struct switch_scopes *ret)
+{
+	return array_push(ret, (struct scope){ .kind = SCOPE_THREAD, .tid = getpid() });
+}
+
+/* The sampler alone, since the scenario `service` has the rest. */
+static void run_sampler(struct counters_options options)
+{
+	const struct sampler_handlers handlers = { .track = ignore_record,
+		                                   .drained = ignore_drain };
+	const struct switches_handlers watcher = { .list = list_self, .deliver = ignore_record };
+	CLEANUP(warnings_deinit) struct warnings warnings = { 0 };
+	struct sampler *sampler = NULL;
+	struct counters *counters = NULL;
+	struct switches *switches = NULL;
+	struct error err = { "" };
+	sd_event *loop;
+
+	options.max_frequency_hz = 10000;
+	options.sample = ignore_record;
+	assert_true(sd_event_new(&loop) >= 0);
+	sweep_begin();
+	int r = sampler_new(loop, &handlers, &sampler, &err);
+	r = r ?: counters_open(sampler, &options, &warnings, &counters, &err);
+	if (r == 0 && counters_find_off_cpu(counters) >= 0) {
+		r = counters_open_switches(counters, &watcher, &warnings, &switches, &err);
+		r = r ?: switches_retarget(switches, &err);
+	}
+	switches_free(switches);
+	counters_free(counters);
+	sampler_free(sampler);
+	sweep_end(r, &err);
+	sd_event_unref(loop);
+}
+
+static void run_off_cpu(const char *folder)
+{
+	run_sampler((struct counters_options){ .events = "off-cpu", .stacks = STACKS_FP });
+}
+
+/* The probes are set in a file that nothing runs. */
+static void run_probes(const char *folder)
+{
+	static const uint64_t offsets[] = { 0, 16 };
+	struct cpuset one_cpu = { 0 };
+	char path[PATH_MAX];
+
+	(void)snprintf(path, sizeof(path), "%s/code", folder);
+
+	CLEANUP_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	assert_int_equal(ftruncate(fd, 4 * KIB), 0);
+	cpuset_add(&one_cpu, (uint32_t)sched_getcpu());
+	run_sampler((struct counters_options){ .events = "cpu-clock",
+	                                       .stacks = STACKS_NONE,
+	                                       .cpus = &one_cpu,
+	                                       .trace_path = path,
+	                                       .trace_offsets = offsets,
+	                                       .n_trace_offsets = ARRAY_SIZE(offsets) });
+}
+
 static void run_counting(const char *folder)
 {
 	struct error err = { "" };
@@ -165,11 +237,17 @@ static void run_counting(const char *folder)
 int main(int argc, char *argv[])
 {
 	static const struct scenario scenarios[] = { { "counting", run_counting },
+		                                     { "off_cpu", run_off_cpu },
+		                                     { "probes", run_probes },
 		                                     { "service", run_service } };
 	sigset_t signals;
 
 	if (geteuid() != 0) {
 		puts("sampling needs root");
+		return SWEEP_SKIPPED;
+	}
+	if (argc == 2 && strcmp(argv[1], "probes") == 0 && access(UPROBES_PATH, F_OK) < 0) {
+		puts("the kernel has no uprobes");
 		return SWEEP_SKIPPED;
 	}
 	/* As in profd. */

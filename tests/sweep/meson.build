@@ -24,7 +24,7 @@ sweeps = {
     'suite': [],
   },
   'live': {
-    'scenarios': ['counting', 'service'],
+    'scenarios': ['counting', 'off_cpu', 'probes', 'service'],
     'with': [],
     'replaces': ['kallsyms_read'],
     'suite': 'slow',

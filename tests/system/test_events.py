@@ -5,9 +5,10 @@ import json
 import os
 import resource
 import signal
+from pathlib import Path
 
 import pytest
-from support.needs import has_pmu, need_root
+from support.needs import has_pmu, need_plain_build, need_root
 from support.privileges import need_unprivileged_events
 from support.processes import as_user, count_descriptors
 from support.snapshot import only, rows_with, total
@@ -145,6 +146,27 @@ def test_rings_are_halved_until_they_can_be_locked(profctl, work):
     snapshot, done = sample_command(profctl, events, work.compile("busy.c"), 50, wrapper=wrapper)
     assert "of their usual size, for lack of memory that can be locked" in done.stderr
     assert only(snapshot["processes"], comm="busy")["samples"]["cpu-clock:u"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("-e faults@1", "samples have 1/4"),
+        ("-e off-cpu", "off-cpu's waits have 1/8"),
+        ("-e faults@1000000 --trace-calls {calls}:quarter", "traced calls have 1/32"),
+    ],
+    ids=["samples", "off-cpu", "calls"],
+)
+def test_rings_are_halved_to_fit_a_small_machine(new_profd, work, options, words):
+    need_plain_build()
+    if "--trace-calls" in options and not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("needs uprobes")
+    preload = work.compile("small_machine.c", "-shared", "-fPIC")
+    profd = new_profd(wrapper=["env", f"LD_PRELOAD={preload}"])
+    options = options.format(calls=work.compile("calls.c")).split()
+    done = profd.run("start", *options, "--pid", os.getpid())
+    assert f"the rings for {words} of their usual size, to fit in an eighth" in done.stderr
+    assert done.stderr.count("usual size") == 1
 
 
 def test_names_are_what_was_opened(profctl):

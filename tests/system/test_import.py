@@ -11,7 +11,7 @@ from collections import Counter
 from datetime import datetime
 
 import pytest
-from support.needs import need_program, need_root
+from support.needs import need_mount_namespace, need_program, need_root
 from support.processes import as_user, children, wait_until
 from support.snapshot import only
 from support.workspace import TIMEOUT
@@ -93,6 +93,26 @@ def test_stack_copies_are_unwound(profctl, work, perf, form):
     stacks = profctl.folded("--input", "out")
     stacks.expect("^split;_start;.*;main;seventy", 62, 76)
     stacks.expect("^split;_start;.*;main;twenty", 14, 26)
+
+
+def test_a_pipe_that_does_not_fit_in_the_temporary_folder(profctl, work, perf):
+    need_mount_namespace()
+    work.compile("split.c")
+    record(perf, f"{CLOCK} --call-graph dwarf")
+    # The programs' copies are under /tmp, and only the working folder still leads there.
+    script = (
+        "mount -t tmpfs -o size=64k tmpfs /tmp && mkdir /tmp/programs && "
+        'mount --no-canonicalize --bind programs /tmp/programs && exec /tmp/programs/profctl "$@"'
+    )
+    done = profctl.run(
+        *("import", "-", "-o", "out"),
+        wrapper=["unshare", "--mount", "sh", "-c", script],
+        input=(work / "perf.data").read_bytes(),
+        encoding=None,
+        status=1,
+    )
+    assert b"cannot copy it to /tmp: No space left on device" in done.stderr
+    assert not (profctl.home / "out").exists()
 
 
 def test_an_import_needs_no_privileges(profctl, work, perf):

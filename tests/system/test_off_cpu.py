@@ -3,6 +3,7 @@
 
 import gzip
 import os
+import re
 import signal
 import sqlite3
 import sys
@@ -12,7 +13,8 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
-from support.needs import need_root
+from support.needs import need_plain_build, need_root
+from support.privileges import need_unprivileged_events
 from support.probe import MAIN
 from support.processes import as_user, stat_fields, status_number, wait_until
 from support.snapshot import only
@@ -330,6 +332,25 @@ def test_without_root_there_are_times_but_no_stacks(profctl, program):
     assert {name: totals[name] for name in expected} == approx(expected, rel=0.1)
     event = event_of(profctl, "-i", "out")
     assert (event["status"], "no stacks" in event["reason"]) == ("fallback", True)
+
+
+def test_rings_that_cannot_be_locked_are_halved(profctl):
+    need_unprivileged_events()
+    wrapper = ["prlimit", "--memlock=0", *as_user(65533)]
+    done = profctl.run("record", "-o", "-", *OFF_CPU, "true", wrapper=wrapper, encoding=None)
+    assert re.search(rb"off-cpu's waits have 1/\d+ of their usual size, for lack of", done.stderr)
+
+
+def test_threads_that_may_not_be_watched_are_left_out(new_profd, work):
+    """At paranoia 0 a user may watch CPUs, but not another's threads. A library plays that here."""
+    need_plain_build()
+    allowed, refused = work.spawn("sleep", 600), work.spawn("sleep", 600)
+    preload = work.compile("refused_thread.c", f"-DREFUSED={refused.pid}", "-shared", "-fPIC")
+    profd = new_profd(wrapper=["env", f"LD_PRELOAD={preload}"])
+    done = profd.run("start", "--name", "two", *OFF_CPU, "--pid", f"{refused.pid},{allowed.pid}")
+    assert "some threads are left out, as they are another user's" in done.stderr
+    wait_for_time(profd, "two", 0.2)
+    assert only(profd.snapshot("--session", "two")["processes"], pid=allowed.pid)["comm"] == "sleep"
 
 
 def test_every_export_has_the_event_and_its_unit(profctl, program):

@@ -3,12 +3,14 @@
 
 import os
 import resource
+import signal
 from pathlib import Path
 
 import pytest
 from support.needs import need_root
 from support.privileges import need_unprivileged_events
 from support.processes import as_user, count_descriptors, wait_until
+from support.snapshot import only
 
 
 @pytest.fixture
@@ -61,6 +63,18 @@ def test_a_session_of_the_service(profd, work, program):
         profd.run("reset", name)
         work.run(program, "spread")
     assert rows_of(profd, "--session", name)["traced_leaf"]["calls"] == 1000
+
+
+def test_calls_that_find_the_ring_full_are_counted(profd, work, program):
+    cpu, n_runs = min(os.sched_getaffinity(0)), 3  # a CPU's ring holds the entries of two
+    with profd.session("--trace-calls", f"{program}:traced_leaf") as name:
+        os.kill(profd.pid, signal.SIGSTOP)
+        for _ in range(n_runs):
+            work.run("taskset", "-c", cpu, program, "spread")
+        os.kill(profd.pid, signal.SIGCONT)
+    event = only(profd.snapshot("--session", name)["events"], name="calls")
+    assert event["lost"] > 0
+    assert event["samples"] + event["lost"] == 1000 * n_runs
 
 
 @pytest.mark.slow

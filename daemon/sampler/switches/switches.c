@@ -180,6 +180,11 @@ static void make_attrs(struct lane_group *group, const struct switches_options *
 int switches_open(struct sampler *sampler, const struct switches_options *options,
                   struct warnings *warnings, struct switches **ret, struct error *err)
 {
+	const uint32_t n_cpus = cpuset_count(&options->reach->online);
+	const uint64_t usual_bytes = sizing_switches(n_cpus, UINT64_MAX);
+	const unsigned n_planned_halvings =
+		sizing_halvings(usual_bytes, sizing_switches(n_cpus, sizing_session_limit()));
+
 	CLEANUP(switches_free) struct switches *switches = malloc(sizeof(*switches));
 	if (!switches)
 		return error_no_memory(err);
@@ -187,14 +192,14 @@ int switches_open(struct sampler *sampler, const struct switches_options *option
 	*switches = (struct switches){
 		.member = { .open_cpu = open_cpu,
 		            .close_cpu = close_cpu,
-		            .before_drain = before_drain },
+		            .before_drain = before_drain,
+		            .n_halvings = n_planned_halvings },
 		.group = { .sampler = sampler,
 		           .budget_hz = options->event->frequency_hz,
 		           .deliver = options->handlers.deliver,
 		           .context = options->handlers.context },
 		.handlers = options->handlers,
-		.ring_bytes = sizing_switches(cpuset_count(&options->reach->online),
-		                              sizing_session_limit()),
+		.ring_bytes = usual_bytes,
 		.budget_hz = options->event->frequency_hz,
 	};
 	make_attrs(&switches->group, options);
@@ -206,6 +211,8 @@ int switches_open(struct sampler *sampler, const struct switches_options *option
 		return r;
 	switches->is_attached = true;
 
+	sizing_warn("off-cpu's waits", switches->member.n_halvings, n_planned_halvings, false,
+	            warnings);
 	if (switches->is_machine_wide)
 		warnings_add(
 			warnings,
