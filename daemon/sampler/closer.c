@@ -2,13 +2,8 @@
 #include "daemon/sampler/closer.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
-#include "common/macro.h"
-
-#define STACK_BYTES (256 * KIB)
-
-DEFINE_DEINIT(pthread_attr_t, pthread_attr_destroy);
+#include "common/thread.h"
 
 static void close_all(struct closer_fds *fds)
 {
@@ -34,16 +29,13 @@ void closer_add_copy(struct closer_fds *fds, int fd)
 
 void closer_start(struct closer_fds *fds)
 {
-	CLEANUP(pthread_attr_destroy) pthread_attr_t attributes;
 	struct closer_fds *taken = fds->n > 0 ? malloc(sizeof(*taken)) : NULL;
 	pthread_t thread;
 
-	(void)pthread_attr_init(&attributes);
-	(void)pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	(void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	if (taken)
 		*taken = *fds;
-	if (taken && pthread_create(&thread, &attributes, run, taken) == 0) {
+	if (taken && thread_start(run, taken, &thread) == 0) {
+		(void)pthread_detach(thread);
 		*fds = (struct closer_fds){ 0 };
 		return;
 	}

@@ -59,7 +59,7 @@ bool discover_is_alive(uint32_t pid)
 	       proc_status_number(&status, "Threads") > 1;
 }
 
-/* Forgets all that the lost records may have changed. */
+/* Forgets all that the lost records may have changed, and takes an exec to be among them. */
 static struct process *refresh(struct processes *processes, uint32_t pid, uint32_t epoch)
 {
 	struct process *process = registry_get(&processes->by_pid, pid);
@@ -71,6 +71,7 @@ static struct process *refresh(struct processes *processes, uint32_t pid, uint32
 			return NULL;
 		process->parent_pid = read_status_number(pid, "PPid");
 	}
+	process->marks |= process->marks_at_exec;
 	process->has_all_threads = false;
 	process->cgroup_due_ns = 0;
 	processes_remove_threads(processes, process);
@@ -101,7 +102,7 @@ struct process *discover_process(struct processes *processes, uint32_t pid, uint
 		known = registry_get(&processes->by_pid, pid);
 	}
 	for (size_t i = 0; known && i < n; i++)
-		line[i]->marks = known->marks | known->marks_at_exec;
+		line[i]->marks = known->marks | known->marks_at_exec | known->marks_to_lend;
 	return n > 0 ? line[0] : NULL;
 }
 

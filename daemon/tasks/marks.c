@@ -54,6 +54,9 @@ int tasks_mark_programs(struct tasks *tasks, uint32_t pid, uint32_t mark, struct
 
 	if (!process)
 		return error_set(err, -ESRCH, "the caller is outside profd's pid namespace");
+	/* Its earlier children must be known, or they would pass for ones whose fork was lost. */
+	if (tasks->is_live)
+		discover_all(&tasks->processes, tasks->epoch);
 	process->marks_to_lend |= mark;
 	return 0;
 }
