@@ -87,7 +87,7 @@ static void keep_glimpse(struct lane *lane, const struct record *record)
 
 	lane->glimpse_tid = record->tid;
 	lane->glimpse = (struct record_sample){ .cgroup_id = sample->cgroup_id };
-	if (!sample->registers || sample->stack_bytes > sizeof(lane->stack))
+	if (!sample->registers)
 		return;
 
 	lane->glimpse.ip = record_register(sample, ARCH_PROGRAM_COUNTER);
@@ -97,10 +97,10 @@ static void keep_glimpse(struct lane *lane, const struct record *record)
 	lane->glimpse.registers =
 		memcpy(lane->registers, sample->registers, sizeof(lane->registers));
 	lane->glimpse.stack = lane->stack;
-	lane->glimpse.stack_bytes = sample->stack_bytes;
-	lane->glimpse.stack_limit_bytes = sample->stack_limit_bytes;
+	lane->glimpse.stack_bytes = MIN(sample->stack_bytes, sizeof(lane->stack));
+	lane->glimpse.stack_limit_bytes = MIN(sample->stack_limit_bytes, sizeof(lane->stack));
 	if (sample->stack)
-		memcpy(lane->stack, sample->stack, sample->stack_bytes);
+		memcpy(lane->stack, sample->stack, lane->glimpse.stack_bytes);
 }
 
 static void drop_glimpse(struct lane *lane)
@@ -242,21 +242,24 @@ static int add_event(const struct stream *stream, const struct scope *scope,
 	return 0;
 }
 
+/*
+ * The event that was opened last samples first, and that must be the one for whole stacks. Many
+ * kernels from Linux 6.3 on give the second sample of a switch the sizes of the first: a glimpse
+ * then only gets too long, whereas a whole stack would not fit in its record.
+ */
 int lane_attach(struct lane *lane, const struct scope *scope)
 {
 	const struct lane_group *group = lane->group;
 	struct perf_event_attr attr = group->stack_attr;
 
-	for (unsigned rung = 0; rung < group->n_rungs; rung++) {
+	int r = add_event(lane->switches, scope, &group->switch_attr, true, &lane->switch_fds);
+	for (unsigned rung = 0; r == 0 && rung < group->n_rungs; rung++) {
 		if (group->n_rungs > 1)
 			attr.sample_period = thinning_period(rung);
-
-		int r = add_event(lane->stacks, scope, &attr, rung == lane->thinning.rung,
-		                  &lane->stack_fds[rung]);
-		if (r < 0)
-			return r;
+		r = add_event(lane->stacks, scope, &attr, rung == lane->thinning.rung,
+		              &lane->stack_fds[rung]);
 	}
-	return add_event(lane->switches, scope, &group->switch_attr, true, &lane->switch_fds);
+	return r;
 }
 
 void lane_detach_all(struct lane *lane)
