@@ -9,6 +9,7 @@ common_sources = files(
   'idmap.c',
   'interner.c',
   'io.c',
+  'json_parse.c',
   'json_read.c',
   'json_write.c',
   'log.c',

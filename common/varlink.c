@@ -2,14 +2,12 @@
 #include "common/varlink.h"
 
 #include <fcntl.h>
-#include <json-c/json_tokener.h>
 #include <sys/socket.h>
 
 #include "common/folders.h"
+#include "common/json_parse.h"
 
 #define READ_BYTES (16 * KIB)
-
-DEFINE_CLEANUP(json_tokener *, json_tokener_free);
 
 static const struct {
 	int code;
@@ -119,25 +117,6 @@ static bool scan(struct varlink *varlink)
 	return varlink_has_unscanned(varlink);
 }
 
-static int parse(const char *text, size_t length, json_object **ret, struct error *err)
-{
-	CLEANUP(json_tokener_free) json_tokener *tokener = json_tokener_new_ex(VARLINK_MAX_DEPTH);
-	if (!tokener)
-		return error_no_memory(err);
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-
-	CLEANUP_JSON json_object *message = json_tokener_parse_ex(tokener, text, (int)length + 1);
-	enum json_tokener_error problem = json_tokener_get_error(tokener);
-	if (problem != json_tokener_success)
-		return error_set(err, -EBADMSG, "a message is not JSON: %s at byte %zu",
-		                 json_tokener_error_desc(problem),
-		                 json_tokener_get_parse_end(tokener));
-	if (!json_object_is_type(message, json_type_object))
-		return error_set(err, -EBADMSG, "a message is not a JSON object");
-	*ret = TAKE_PTR(message);
-	return 0;
-}
-
 int varlink_receive(struct varlink *varlink, json_object **ret, struct io_fds *ret_fds,
                     struct error *err)
 {
@@ -158,7 +137,8 @@ int varlink_receive(struct varlink *varlink, json_object **ret, struct io_fds *r
 			return r;
 	}
 
-	int r = parse((const char *)varlink->input.items + varlink->n_taken, length, ret, err);
+	int r = json_parse_object((const char *)varlink->input.items + varlink->n_taken, length,
+	                          ret, err);
 	if (r < 0)
 		return r;
 	varlink->n_taken = ++varlink->n_scanned;

@@ -14,7 +14,6 @@
 #include "common/json_write.h"
 
 #define VARLINK_CONTROL "io.profd.Control"
-#define VARLINK_MAX_DEPTH 16
 
 /*
  * The codes that stand for the errors of io.profd.Control, at both ends. No system call of profd's

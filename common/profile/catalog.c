@@ -8,11 +8,11 @@
  */
 
 #include <fcntl.h>
-#include <json-c/json_tokener.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "common/io.h"
+#include "common/json_parse.h"
 #include "common/json_read.h"
 #include "common/profile/layout.h"
 #include "common/profile/scanner.h"
@@ -51,18 +51,12 @@ void catalog_sessions_deinit(struct catalog_sessions *sessions)
 	array_deinit(sessions);
 }
 
-static json_object *read_record(int folder_fd)
+static int read_record(int folder_fd, json_object **ret)
 {
 	CLEANUP_ARRAY struct buffer text = { 0 };
 
-	if (io_read_file(folder_fd, LAYOUT_RECORD, MAX_RECORD_BYTES, &text) < 0)
-		return NULL;
-
-	json_object *record = json_tokener_parse((const char *)text.items);
-	if (json_object_is_type(record, json_type_object))
-		return record;
-	json_object_put(record);
-	return NULL;
+	int r = io_read_file(folder_fd, LAYOUT_RECORD, MAX_RECORD_BYTES, &text);
+	return r < 0 ? r : json_parse_object((const char *)text.items, text.n, ret, NULL);
 }
 
 static int add_session(void *context, int sessions_fd, const char *name)
@@ -75,10 +69,12 @@ static int add_session(void *context, int sessions_fd, const char *name)
 	CLEANUP_FD int fd = openat(sessions_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENOENT || errno == ENOTDIR ? 0 : error_last();
-	if (array_reserve(sessions, 1) < 0)
+
+	/* A session whose record is missing or damaged still has its files. */
+	json_object *record = NULL;
+	if (array_reserve(sessions, 1) < 0 || read_record(fd, &record) == -ENOMEM)
 		return -ENOMEM;
 
-	json_object *record = read_record(fd);
 	struct catalog_session *session = &sessions->items[sessions->n++];
 	*session = (struct catalog_session){
 		.is_running = strcmp(json_get_text(record, "state"), "running") == 0,
