@@ -18,12 +18,12 @@ add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', language: 'c')
 
 systemd = dependency('libsystemd', version: '>= 248')
 json_c = dependency('json-c', version: '>= 0.14')
-libdw = [dependency('libelf'), dependency('libdw')]
-protobuf_c = dependency('libprotobuf-c')
-zstd = dependency('libzstd')
+libdw = [dependency('libelf'), dependency('libdw', version: '>= 0.181')] # arm64's signed returns
+protobuf_c = dependency('libprotobuf-c', version: '>= 1.3.2') # packs proto3's repeated fields
+zstd = dependency('libzstd', version: '>= 1.3.0')
 zlib = dependency('zlib')
 lzma = dependency('liblzma')
-seccomp = dependency('libseccomp')
+seccomp = dependency('libseccomp', version: '>= 2.5.0')
 iberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 xxhash = dependency('libxxhash')
 libm = cc.find_library('m')
