@@ -5,14 +5,16 @@ import errno
 import os
 import random
 import re
+import resource
 import struct
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from support import resolver as protocol
+from support.go import build_go, find_go
 from support.needs import need_program, need_root, need_x86_64
-from support.paths import program
+from support.paths import is_sanitized
 from support.probe import BITS_32
 from support.processes import status_number
 from support.resolver import Resolver, cfi_rows, instructions, symbols, tool_output
@@ -67,6 +69,23 @@ def test_the_process_has_no_privileges_and_no_files(resolver):
     assert int(status["CapPrm"], 16) == int(status["CapEff"], 16) == 0
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     assert all(name.isdigit() for name in os.listdir(folder / "root"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limit"),
+    [((), 512 << 20), (("--lines",), 8 << 30), (("--instructions",), 8 << 30)],
+)
+def test_its_memory_is_limited_and_it_leaves_no_core(arguments, limit):
+    if is_sanitized():
+        pytest.skip("the sandbox sets no limit under AddressSanitizer")
+    inherited = resource.getrlimit(resource.RLIMIT_DATA)[1]
+    if inherited != resource.RLIM_INFINITY:
+        limit = min(limit, inherited)
+    with Resolver(*arguments) as resolver:
+        resolver.load(Path("/bin/sh"))
+        limits = Path(f"/proc/{resolver.process.pid}/limits").read_text()
+    assert re.search(rf"Max data size +{limit} +{limit} ", limits), limits
+    assert re.search(r"Max core file size +0 +0 ", limits), limits
 
 
 def test_rules_are_readelfs_rows(resolver, libc):
@@ -292,7 +311,7 @@ def test_an_entry_point_with_a_rule_is_a_root_only_in_a_program(resolver, work):
 @pytest.mark.parametrize("flags", [(), ("-Wl,--eh-frame-hdr", "-fuse-ld=gold")])
 def test_rules_of_100000_functions_are_not_kept(resolver, work, flags):
     need_x86_64()
-    if "asan" in tool_output("readelf", "-d", program("profd-resolver")):
+    if is_sanitized():
         pytest.skip("AddressSanitizer keeps freed memory")
     function = ".cfi_startproc; push %rbx; .cfi_adjust_cfa_offset 8; hlt; .cfi_endproc"
     text = f".globl _start; _start: hlt; .rept 100000; {function}; .endr"
@@ -302,3 +321,201 @@ def test_rules_of_100000_functions_are_not_kept(resolver, work, flags):
     answers = resolver.load(path).each(range(first, first + 200000, 10))
     assert {answer.rule.cfa for answer in answers.values()} == {"r7+16"}
     assert status_number(resolver.process.pid, "RssAnon") < 3000
+
+
+def leb128(value):
+    """Padded to four bytes, as a linker leaves one that it has filled in."""
+    return bytes(value >> shift & 0x7F | (0x80 if shift < 21 else 0) for shift in (0, 7, 14, 21))
+
+
+NUMBER_FORMATS = {0x00: "Q", 0x02: "H", 0x03: "I", 0x04: "Q", 0x0A: "h", 0x0B: "i", 0x0C: "q"}
+
+
+@pytest.mark.parametrize("encoding", [0, 1, 2, 3, 4, 9, 10, 11, 12, 0x10, 0x19, 0x1A, 0x1B, 0x1C])
+def test_each_encoding_of_an_fde(resolver, work, encoding):
+    need_x86_64()
+    code, frames = 0x2000, 0x3000
+
+    def number(value):
+        layout = NUMBER_FORMATS.get(encoding & 0x0F)
+        return struct.pack("q", value)[: struct.calcsize(layout)] if layout else leb128(value)
+
+    def entry(body):
+        return struct.pack("I", len(body)) + body
+
+    # The personality routine must be skipped to find the encoding. libdw cannot skip a LEB128.
+    personality = [encoding, *number(1)] if encoding & 0x0F in NUMBER_FORMATS else [2, 1, 0]
+    augmentation = [*personality, 0xFF, encoding]
+    cie = entry(
+        b"\0\0\0\0\x01zPLR\0\x01\x78\x10"
+        + bytes([len(augmentation), *augmentation])
+        + b"\x0c\x07\x08\x90\x01"  # the CFA is rsp+8, with the return address below it
+    )
+    start = code + 1 - (frames + len(cie) + 8 if encoding & 0x10 else 0)
+    program = b"\x41\x0e\x28"  # after one byte, the CFA is rsp+40
+    fde = entry(struct.pack("I", len(cie) + 4) + number(start) + number(3) + b"\0" + program)
+
+    # Under its own name, the linker would rewrite the section.
+    text = f"""
+        .globl _start; _start: hlt; nop; nop; nop; hlt
+        .section .frames, "a"; .byte {",".join(map(str, cie + fde))}; .long 0
+    """
+    path = assemble(work, text, f"-Wl,-Ttext={code:x},--section-start=.frames={frames:x}")
+    work.run("objcopy", "--strip-all", "--rename-section", ".frames=.eh_frame", path)
+    answers = [resolver.load(path).at(code + i) for i in (1, 2, 3, 4)]
+    assert [answer.rule.cfa for answer in answers[:3]] == ["r7+8", "r7+40", "r7+40"]
+    assert [answer.function == code + 1 for answer in answers] == [True, True, True, False]
+
+
+def go_program(depth, call_offset="i"):
+    """Go 1.26's table for one function, whose byte N has the line N+1 and is N calls deep."""
+    return f"""
+        .globl _start; _start: .fill {depth + 1}, 1, 0x90
+        .section .gopclntab, "a"
+        table: .long 0xfffffff1; .byte 0, 0, 1, 8; .quad 1, 1, 0
+        .quad names - table, units - table, files - table, values - table, functions - table
+        names: {"; ".join(f'.asciz "f{i:03}"' for i in range(depth + 1))}
+        units: .long 0
+        files: .asciz "deep.go"
+        values: .byte 0
+        zeroes: .byte 2; .uleb128 {depth + 1}; .byte 0
+        lines: .byte 4, 1; .fill {depth}, 2, 0x0102; .byte 0
+        indexes: .byte 0, 1; .fill {depth}, 2, 0x0102; .byte 0
+        functions: .long 0, record - functions, {depth + 1}
+        record: .long 0, 0, 0, 0, zeroes - values, zeroes - values, lines - values, 3, 0, 1
+        .byte 0, 0, 0, 4; .long 0, 0, indexes - values, -1, -1, -1, 0
+        calls: i = 0; .rept {depth}; .long 0, 5 * (i + 1), {call_offset}, 0; i = i + 1; .endr
+        .data; .balign 8
+        .quad table, names; .fill 20, 8; .quad _start; .fill 14, 8
+        .quad table, names, table, calls; .fill 7, 8
+    """
+
+
+@pytest.mark.parametrize("depth", [127, 128, 300])
+def test_past_128_go_functions_the_innermost_count_for_their_caller(resolver, work, depth):
+    need_x86_64()
+    path = assemble(work, go_program(depth))
+    frames = resolver.load(path).lines(symbols(path)["_start"].start + depth)
+    assert frames == [(f"f{i:03}", "deep.go", i + 1) for i in reversed(range(128))]
+
+
+def test_a_go_function_that_is_inlined_in_itself_has_no_lines(resolver, work):
+    need_x86_64()
+    path = assemble(work, go_program(2, call_offset="2"))
+    assert resolver.load(path).lines(symbols(path)["_start"].start + 2) == [("f000", "", 0)]
+
+
+def test_a_go_module_whose_pointers_are_only_in_relocations(resolver, work):
+    need_x86_64()
+    need_program("ld.lld")
+    (work / "code.s").write_text(go_program(1))
+    path = work.compile(work / "code.s", "-nostdlib", "-pie", "-fuse-ld=lld")
+    work.run("objcopy", "-O", "binary", "-j", ".data", path, "data")
+    assert set((work / "data").read_bytes()) == {0}
+
+    frames = resolver.load(path).lines(symbols(path)["_start"].start + 1)
+    assert frames == [("f001", "deep.go", 2), ("f000", "deep.go", 1)]
+
+
+@pytest.fixture
+def disassembler():
+    with Resolver("--instructions") as started:
+        yield started
+
+
+def disassemble(resolver, address):
+    """The function's instructions by address, and how many packets they took."""
+    listing, at, n_packets = {}, 0, 0
+    while True:
+        try:
+            n, body = resolver.ask(protocol.DISASSEMBLE, struct.pack("QQ", address, at))
+        except OSError as refusal:
+            if refusal.errno == errno.ENOPKG:
+                pytest.skip(refusal.strerror)
+            raise
+        at, end = struct.unpack_from("QQ", body)
+        items = re.findall(rb"(.)([^\0]*)\0", body[16:], re.DOTALL)
+        assert len(items) == n > 0
+        for size, text in items:
+            listing[at] = text.decode()
+            at += size[0]
+        n_packets += 1
+        if at >= end:
+            return listing, n_packets
+
+
+def function_of(code):
+    return f".globl _start; .type _start, %function; _start: {code}; .size _start, . - _start"
+
+
+def test_functions_of_a_stripped_go_program_are_matched_and_disassembled(disassembler, work):
+    need_x86_64()
+    whole = build_go(work, find_go("debian"), "whole")
+    work.run(need_program("llvm-objcopy"), "--strip-all", whole, "stripped")
+    names = symbols(whole)
+    disassembler.load(work / "stripped")
+
+    for glob, name in (("main.check*", "main.checkout"), ("main.(*cart).total",) * 2):
+        _, body = disassembler.ask(protocol.MATCH, bytes(8) + glob.encode() + b"\0")
+        n_total, is_go, offset = struct.unpack_from("IIQ", body)
+        assert (n_total, is_go, offset) == (1, 1, disassembler.offset(names[name].start))
+        assert body[16:] == name.encode() + b"\0"
+
+    listing, _ = disassemble(disassembler, names["main.checkout"][-1])
+    expected = instructions(whole, "--disassemble=main.checkout")
+    assert [at for at in listing if at in names["main.checkout"]] == list(expected)
+    assert any(text.endswith(" <main.(*cart).total>") for text in listing.values())
+
+
+@pytest.mark.parametrize(
+    ("cc", "code"),
+    [
+        (
+            "gcc",
+            """.byte 0x06; vpdpbusd 64(%rax), %zmm1, %zmm2; tileloadd (%rax, %rbx), %tmm1
+            vpshldw $3, %zmm1, %zmm2, %zmm3; kmovd %k1, %eax; gf2p8affineqb $1, %xmm1, %xmm2
+            vaddph 4096(%rax), %zmm1, %zmm2; vfmadd132ph %zmm1, %zmm2, %zmm3; serialize; ret""",
+        ),
+        ("aarch64-linux-gnu-gcc", ".arch armv8.5-a+sve; .inst -1; whilelo p0.b, x0, x1; ret"),
+    ],
+    ids=["x86-64", "arm64"],
+)
+def test_a_listing_keeps_in_step_past_unknown_instructions(disassembler, work, cc, code):
+    need_x86_64()
+    path = assemble(work, function_of(code), cc=need_program(cc))
+    listing, _ = disassemble(disassembler.load(path), symbols(path)["_start"].start)
+    assert list(listing) == list(instructions(path, objdump=cc.replace("gcc", "objdump"))), listing
+    first, *_, last = listing.values()
+    assert (first, last[:3]) == ("(unknown)", "ret")
+
+
+def test_a_long_function_is_disassembled_in_several_packets(disassembler, work):
+    need_x86_64()
+    path = assemble(work, function_of(".rept 5000; add $1000, %rbx; push %rax; .endr"))
+    listing, n_packets = disassemble(disassembler.load(path), symbols(path)["_start"].start)
+    assert n_packets > 1
+    assert list(listing) == list(instructions(path))
+    assert sorted(Counter(listing.values()).values()) == [5000, 5000]
+
+
+def test_a_function_without_symbol_or_fde_is_disassembled_to_its_end(disassembler, work):
+    need_x86_64()
+    text = """
+        .globl _start; _start: call f; hlt
+        .balign 16; f: push %rbx; sub $16, %rsp; add $16, %rsp; pop %rbx; ret
+    """
+    whole = assemble(work, text)
+    work.run("strip", whole, "-o", "stripped")
+    start = symbols(whole)["f"].start
+    listing, _ = disassemble(disassembler.load(work / "stripped"), start + 1)
+    assert list(listing) == [at for at in instructions(whole) if at >= start]
+
+
+def test_a_stub_is_disassembled_without_its_neighbours(disassembler, work):
+    need_x86_64()
+    path = work.compile("busy.c", "-fcf-protection=none")
+    code = instructions(path)
+    start = next(int(text.split()[1], 16) for text in code.values() if "<strtol@plt>" in text)
+    for address in (start, start + 6, start + 11):
+        listing, _ = disassemble(disassembler.load(path), address)
+        assert list(listing) == [at for at in code if start <= at < start + 16]

@@ -93,16 +93,30 @@ static unsigned describe(struct listing *listing, uint64_t address, struct name 
 	return size;
 }
 
+/* An answer ends where its rule changes, which may be before its function does. */
+static struct span look_up_extent(struct binary *binary, uint64_t address, struct answer *answer)
+{
+	if (!look_up(binary, address, answer))
+		return (struct span){ 0 };
+
+	struct span extent = { answer->function, address };
+	do
+		extent.end = MAX(extent.end + 1, answer->valid.end + answer->to_address);
+	while (look_up(binary, extent.end, answer) && answer->function == extent.start);
+	return extent;
+}
+
+/* One FDE covers all the stubs of a PLT, but each counts as a function. */
 static bool find_extent(struct listing *listing, uint64_t address)
 {
+	struct binary *binary = listing->binary;
 	struct symbol symbol;
 
-	if (binary_find_function(listing->binary, address, &symbol))
+	if (binary_find_function(binary, address, &symbol) &&
+	    (symbol.length > 0 || !span_has(binary->plt, address)))
 		listing->function = symbol.extent;
-	else if (look_up(listing->binary, address, &listing->target))
-		listing->function =
-			(struct span){ listing->target.function,
-			               listing->target.valid.end + listing->target.to_address };
+	else
+		listing->function = look_up_extent(binary, address, &listing->target);
 	return span_has(listing->function, address);
 }
 

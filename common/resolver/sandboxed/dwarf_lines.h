@@ -19,7 +19,7 @@ struct line_frame {
 	uint32_t line;
 };
 
-/* From the innermost outwards. */
+/* From the innermost outwards. Of too many, the outermost are kept. */
 struct line_frames {
 	size_t n;
 	struct line_frame items[LINES_MAX_FRAMES];

@@ -8,6 +8,16 @@
 #define BASE_MASK 0x70
 #define PAIR_ENCODING (DW_EH_PE_datarel | DW_EH_PE_sdata4) /* the only one that linkers write */
 
+static uint64_t read_signed_varint(struct cursor *cursor)
+{
+	size_t before = cursor->left;
+	uint64_t value = cursor_varint(cursor);
+	size_t n_bits = 7 * (before - cursor->left);
+	uint64_t sign = n_bits > 0 && n_bits < 64 ? UINT64_C(1) << (n_bits - 1) : 0;
+
+	return (value ^ sign) - sign;
+}
+
 /* A number in one of the DW_EH_PE_* formats. */
 static uint64_t read_number(const struct elf_file *file, struct cursor *cursor, uint8_t encoding)
 {
@@ -16,6 +26,8 @@ static uint64_t read_number(const struct elf_file *file, struct cursor *cursor, 
 		return elf_file_word(file, cursor);
 	case DW_EH_PE_uleb128:
 		return cursor_varint(cursor);
+	case DW_EH_PE_sleb128:
+		return read_signed_varint(cursor);
 	case DW_EH_PE_udata2:
 		return cursor_u16(cursor);
 	case DW_EH_PE_sdata2:

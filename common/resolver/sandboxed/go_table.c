@@ -310,6 +310,7 @@ bool go_table_inlined(const struct go_table *table, const struct go_function *fu
 	struct cursor call =
 		skip(function->inlined_calls,
 	             table->version >= GO_1_20 ? (uint64_t)i * 16 + 4 : (uint64_t)i * 20 + 12);
+	ret->index = (uint32_t)i;
 	ret->name = string_at(table->names, cursor_u32(&call));
 	ret->call_address = function->extent.start + cursor_u32(&call);
 	return !call.failed && span_has(function->extent, ret->call_address);

@@ -45,6 +45,7 @@ struct go_function {
 };
 
 struct go_inlined_call {
+	uint32_t index; /* among those of its function */
 	const char *name;
 	uint64_t call_address; /* whose line is that of the call */
 };

@@ -50,12 +50,16 @@ static bool find_go_frames(const struct go_table *table, uint64_t address, struc
 	if (!go_table_find(table, address, &SPAN_ALL, &function))
 		return false;
 
-	for (ret->n = 0; ret->n < LINES_MAX_FRAMES; address = call.call_address) {
+	/* A call is listed after the one that it was inlined in, so this ends in any table. */
+	ret->n = 0;
+	for (uint32_t inner = UINT32_MAX;; inner = call.index, address = call.call_address) {
 		int32_t line = go_table_value(table, &function, function.lines, address, &SPAN_ALL);
 		bool is_inlined = go_table_inlined(table, &function, address, &call);
 
-		if (line < 0)
+		if (line < 0 || (is_inlined && call.index >= inner))
 			return false;
+		if (ret->n == LINES_MAX_FRAMES)
+			memmove(ret->items, ret->items + 1, --ret->n * sizeof(*ret->items));
 		ret->items[ret->n++] = (struct line_frame){
 			.symbol = is_inlined ? call.name : function.name,
 			.folder = "",
@@ -63,9 +67,8 @@ static bool find_go_frames(const struct go_table *table, uint64_t address, struc
 			.line = (uint32_t)line,
 		};
 		if (!is_inlined)
-			break;
+			return true;
 	}
-	return true;
 }
 
 static int find_frames(struct binary *binary, uint64_t address, struct line_frames *ret,

@@ -69,7 +69,9 @@ static uint8_t read_prefixes(struct decoder *decoder, struct x86_instruction *in
 /* Returns the opcode. Their first byte holds REX's R, X and B, inverted. */
 static unsigned read_vex(struct decoder *decoder, uint8_t prefix)
 {
-	static const unsigned escapes[8] = { [1] = 0x0f00, [2] = 0x3800, [3] = 0x3a00 };
+	static const unsigned escapes[8] = {
+		[1] = 0x0f00, [2] = 0x3800, [3] = 0x3a00, [5] = 0x0500, [6] = 0x0600,
+	};
 	uint8_t first = cursor_u8(&decoder->code);
 	unsigned escape = escapes[prefix == 0xc5 ? 1 : first & 7];
 
@@ -127,7 +129,7 @@ static char operands_of(unsigned opcode)
 	case 0x0f:
 		return escaped_operands[opcode & 0xff];
 	default:
-		return opcode >> 8 == 0x38 ? 'm' : 'B';
+		return opcode >> 8 == 0x3a ? 'B' : 'm';
 	}
 }
 
@@ -206,11 +208,12 @@ uint32_t x86_destinations(const struct x86_instruction *instruction)
 	case 0x40 ... 0x4f: case 0x58 ... 0x5f: case 0x89: case 0x8f: case 0x90 ... 0x97:
 	case 0xb8 ... 0xbf: case 0xc1: case 0xc7: case 0xd1: case 0xd3: case 0x0f7e: case 0x0fa4:
 	case 0x0fa5: case 0x0fab ... 0x0fad: case 0x0fb1: case 0x0fb3: case 0x0fbb:
-	case 0x0fc8 ... 0x0fcf: case 0x3a14 ... 0x3a17:
+	case 0x0fc8 ... 0x0fcf: case 0x3a14 ... 0x3a17: case 0x057e:
 		return rm;
 	case 0x63: case 0x69: case 0x6b: case 0x8b: case 0x8d: case 0x0f2c: case 0x0f2d:
 	case 0x0f40 ... 0x0f50: case 0x0faf: case 0x0fb6 ... 0x0fb8: case 0x0fbc ... 0x0fbf:
 	case 0x0fc5: case 0x0fd7: case 0x38f0 ... 0x38f2: case 0x38f5 ... 0x38f7: case 0x3af0:
+	case 0x052c: case 0x052d: case 0x0578: case 0x0579:
 		return reg;
 	default:
 		return 0;

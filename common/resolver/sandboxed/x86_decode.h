@@ -22,10 +22,11 @@ enum x86_register {
 
 struct x86_instruction {
 	unsigned size;
-	unsigned opcode; /* 0xNN, 0x0fNN, 0x38NN or 0x3aNN, by the escape that comes before */
-	bool is_vex;     /* or EVEX */
-	bool is_word;    /* its operands are as wide as an address */
-	bool is_short;   /* 16 bits */
+	unsigned
+		opcode; /* 0xNN; 0x0fNN, 0x38NN or 0x3aNN by its escape; 0x05NN or 0x06NN by EVEX */
+	bool is_vex;    /* or EVEX */
+	bool is_word;   /* its operands are as wide as an address */
+	bool is_short;  /* 16 bits */
 
 	/* From the ModRM byte. `reg` may be part of the opcode. */
 	bool has_memory;

@@ -118,6 +118,19 @@ static void test_a_cursor_stays_failed(void **state)
 	assert_true(cursor.failed);
 }
 
+static void test_a_varint_has_at_most_ten_bytes(void **state)
+{
+	struct cursor largest = cursor_make("\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", 10);
+	struct cursor padded = cursor_make("\x87\x80\x80\x80\x80\x80\x80\x80\x80\x00", 10);
+	struct cursor overlong = cursor_make("\x87\x80\x80\x80\x80\x80\x80\x80\x80\x80\x00", 11);
+
+	assert_int_equal(cursor_varint(&largest), UINT64_MAX);
+	assert_int_equal(cursor_varint(&padded), 7);
+	assert_false(largest.failed || padded.failed);
+	assert_int_equal(cursor_varint(&overlong), 0);
+	assert_true(overlong.failed);
+}
+
 static void test_a_long_context_keeps_the_cause(void **state)
 {
 	char path[4096] = { 0 };
@@ -138,6 +151,7 @@ int main(void)
 		cmocka_unit_test(test_numbers_keep_to_their_range),
 		cmocka_unit_test(test_sparse_cpu_lists),
 		cmocka_unit_test(test_a_cursor_stays_failed),
+		cmocka_unit_test(test_a_varint_has_at_most_ten_bytes),
 		cmocka_unit_test(test_a_long_context_keeps_the_cause),
 	};
 
