@@ -272,6 +272,34 @@ def test_debug_frame_in_the_debug_file(resolver, work, compression):
     assert "debug_frame" in tool_output("readelf", "-SW", work / "d")
 
 
+@pytest.mark.parametrize(
+    ("cc", "flags"),
+    [
+        ("gcc", ()),
+        ("gcc", ("-gdwarf64", "-fno-dwarf2-cfi-asm")),
+        ("gcc", BITS_32),
+        ("clang", ()),
+        ("aarch64-linux-gnu-gcc", ("-mbranch-protection=standard",)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else " ".join(value),
+)
+def test_debug_frame_of_a_discarded_function_hides_no_other(resolver, work, cc, flags):
+    need_x86_64()
+    (work / "code.c").write_text("""
+        void unused(void) { __asm__(".skip 65536"); }
+        int puts(const char *);
+        int main(int argc, char **argv) { return puts(argv[0]) + puts(argv[1]); }
+    """)
+    flags += ("-g", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-ffunction-sections")
+    path = work.compile(work / "code.c", *flags, "-Wl,--gc-sections", cc=need_program(cc))
+    main = symbols(path)["main"]
+    rows = {at: row["CFA"] for at, row in cfi_rows(path).items() if at in main}
+
+    assert re.search(r"pc=0+\.\.0+100", tool_output("readelf", "-wf", path))
+    assert len(rows) > 1 and main.start < 65536
+    assert {at: answer.rule.cfa for at, answer in resolver.load(path).each(rows).items()} == rows
+
+
 def test_each_refusal_has_its_code_and_leaves_the_resolver_whole(resolver, work):
     def code_of(*request, **options):
         with pytest.raises(OSError, match=r"\w+ \w+") as refusal:
@@ -308,13 +336,20 @@ def test_an_entry_point_with_a_rule_is_a_root_only_in_a_program(resolver, work):
         assert resolver.load(path).at(symbols(path)["_start"].start).rule.kind == kind
 
 
-@pytest.mark.parametrize("flags", [(), ("-Wl,--eh-frame-hdr", "-fuse-ld=gold")])
-def test_rules_of_100000_functions_are_not_kept(resolver, work, flags):
+@pytest.mark.parametrize(
+    ("section", "flags"),
+    [
+        (".eh_frame", ()),
+        (".eh_frame", ("-Wl,--eh-frame-hdr", "-fuse-ld=gold")),
+        (".debug_frame", ()),
+    ],
+)
+def test_rules_of_100000_functions_are_not_kept(resolver, work, section, flags):
     need_x86_64()
     if is_sanitized():
         pytest.skip("AddressSanitizer keeps freed memory")
     function = ".cfi_startproc; push %rbx; .cfi_adjust_cfa_offset 8; hlt; .cfi_endproc"
-    text = f".globl _start; _start: hlt; .rept 100000; {function}; .endr"
+    text = f".cfi_sections {section}; .globl _start; _start: hlt; .rept 100000; {function}; .endr"
     path = assemble(work, text, *flags)
     first = symbols(path)["_start"].start + 2
 

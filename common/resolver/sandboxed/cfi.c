@@ -153,8 +153,7 @@ void cfi_make_rule(struct cfi *cfi, const struct machine *machine, const struct 
                    uint64_t address, struct span *valid, struct rule_builder *ret)
 {
 	CLEANUP_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_CFI *handle = cfi->sections.dwarf ? dwarf_getcfi(cfi->sections.dwarf)
-	                                        : fde_window_show(&cfi->window, &cfi->fdes, fde);
+	Dwarf_CFI *handle = fde_window_show(&cfi->window, &cfi->fdes, fde);
 	bool is_signal_frame = false;
 	struct span row = { 0 };
 	int return_register = -1;

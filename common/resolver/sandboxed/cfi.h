@@ -10,7 +10,7 @@
 /* A zeroed one describes nothing. */
 struct cfi {
 	struct fde_table fdes;
-	struct fde_window window;       /* for .eh_frame */
+	struct fde_window window;
 	struct debug_sections sections; /* for .debug_frame */
 };
 

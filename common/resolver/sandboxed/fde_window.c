@@ -87,13 +87,13 @@ static bool open_stand_in(struct fde_window *window, const struct fde_table *tab
 	write_headers(window->stand_in, table);
 	window->elf = elf_memory((char *)window->stand_in, sizeof(*window->stand_in));
 
-	Elf_Data *frames = elf_rawdata(elf_getscn(window->elf, SECTION_FRAMES), NULL);
-	if (!frames) {
+	window->frames = elf_rawdata(elf_getscn(window->elf, SECTION_FRAMES), NULL);
+	if (!window->frames) {
 		fde_window_deinit(window);
 		return false;
 	}
-	frames->d_buf = table->data.d_buf;
-	frames->d_size = table->data.d_size;
+	window->frames->d_buf = table->data.d_buf;
+	window->frames->d_size = table->data.d_size;
 	return true;
 }
 
@@ -102,21 +102,71 @@ void fde_window_deinit(struct fde_window *window)
 	(void)dwarf_cfi_end(window->handle);
 	(void)elf_end(window->elf);
 	free(window->stand_in);
+	array_deinit(&window->copy);
 	*window = (struct fde_window){ 0 };
+}
+
+/* What follows the length and the id of an entry of .debug_frame. An FDE's id is its CIE's offset.
+ */
+static struct cursor read_entry(const struct fde_table *table, uint64_t offset, uint64_t *ret_id)
+{
+	struct cursor entry = cursor_make(table->data.d_buf, table->data.d_size);
+
+	cursor_take(&entry, offset);
+	uint32_t length = cursor_u32(&entry);
+	bool is_wide = length == DWARF3_LENGTH_64_BIT;
+	uint64_t size = is_wide ? cursor_u64(&entry) : length;
+
+	entry.left = MIN(entry.left, size);
+	*ret_id = is_wide ? cursor_u64(&entry) : cursor_u32(&entry);
+	return entry;
+}
+
+static bool append_entry(struct buffer *copy, uint32_t id, struct cursor body)
+{
+	const uint32_t head[] = { (uint32_t)(sizeof(id) + body.left), id };
+
+	return !body.failed && buffer_append(copy, head, sizeof(head)) == 0 &&
+	       buffer_append(copy, body.at, body.left) == 0;
+}
+
+/* In .eh_frame only the ids differ: a CIE's is 0, and an FDE's the distance back to its CIE. */
+static bool copy_as_eh_frame(struct fde_window *window, const struct fde_table *table,
+                             uint64_t *offset)
+{
+	struct buffer *copy = &window->copy;
+	uint64_t id;
+	struct cursor fde = read_entry(table, *offset, &id);
+
+	copy->n = 0;
+	if (!append_entry(copy, 0, read_entry(table, id, &id)))
+		return false;
+	*offset = copy->n;
+	if (!append_entry(copy, (uint32_t)(copy->n + sizeof(uint32_t)), fde))
+		return false;
+	window->frames->d_buf = copy->items;
+	window->frames->d_size = copy->n;
+	return true;
 }
 
 Dwarf_CFI *fde_window_show(struct fde_window *window, const struct fde_table *table,
                            const struct fde *fde)
 {
+	uint64_t offset = fde->offset;
+
 	if (!window->elf && !open_stand_in(window, table))
 		return NULL;
 
-	if (!window->handle || ++window->n_shown == MAX_SHOWN) {
-		(void)dwarf_cfi_end(window->handle);
-		window->handle = dwarf_getcfi_elf(window->elf);
+	/* What libdw remembers of a copy points into it, and the next one takes its place. */
+	if (!table->is_eh_frame || ++window->n_shown == MAX_SHOWN) {
+		(void)dwarf_cfi_end(TAKE_PTR(window->handle));
 		window->n_shown = 0;
 	}
+	if (!table->is_eh_frame && !copy_as_eh_frame(window, table, &offset))
+		return NULL;
+	if (!window->handle)
+		window->handle = dwarf_getcfi_elf(window->elf);
 	window->stand_in->table.function_address = fde->extent.start;
-	window->stand_in->table.fde_address = table->address + fde->offset;
+	window->stand_in->table.fde_address = table->address + offset;
 	return window->handle;
 }
