@@ -76,9 +76,8 @@ static bool on_found(void *context, void *subject, enum worker_outcome outcome, 
 	if (r == -ECANCELED)
 		return true;
 	if (r == -ETIMEDOUT) {
-		image->fault = IMAGE_SET_ASIDE;
-		agents_set_aside(context, map->label, "its file system does not answer");
-		agents_blame(context, image->user);
+		image_set_aside(context, image, "its file system does not answer");
+		return true;
 	}
 	image->checked_ns = map->search_ns;
 	map->is_missing = r < 0;
@@ -127,6 +126,9 @@ struct spot generated_find(struct generated *generated, const struct seeker *see
 	struct agents *agents = generated->agents;
 	struct perf_map *map = perf_map_get(generated, seeker);
 
+	/* While its process runs, it is remembered how often it was set aside. */
+	if (map && map->image->fault == IMAGE_SET_ASIDE)
+		map->image->used_ns = seeker->time_ns;
 	if (!map || !map->image->atlas || map->image->fault != IMAGE_SOUND)
 		return blank_spot(generated, STACK_NONE);
 
@@ -150,6 +152,16 @@ struct spot generated_find(struct generated *generated, const struct seeker *see
 	return (struct spot){ 0 };
 }
 
+static bool is_stale(const struct generated *generated, const struct perf_map *map, uint64_t now_ns)
+{
+	const struct image *image = map->image;
+	bool is_set_aside = image->fault == IMAGE_SET_ASIDE;
+
+	if (generated->maps.n <= CROWDED_MAPS)
+		return !is_set_aside && image->used_ns + FORGET_NS < now_ns;
+	return image->used_ns + (map->is_missing && !is_set_aside ? 0 : CROWDED_FORGET_NS) < now_ns;
+}
+
 void generated_tidy(struct generated *generated, uint64_t now_ns, size_t budget_bytes)
 {
 	for (size_t i = generated->maps.n; i-- > 0;) {
@@ -157,11 +169,9 @@ void generated_tidy(struct generated *generated, uint64_t now_ns, size_t budget_
 		struct perf_map *map = entry.object;
 		struct image *image = map->image;
 		size_t size_bytes = image->atlas ? atlas_size_bytes(image->atlas) : 0;
-		uint64_t forget_ns = generated->maps.n <= CROWDED_MAPS ? FORGET_NS
-		                     : map->is_missing                 ? 0
-		                                                       : CROWDED_FORGET_NS;
 
-		if (image->used_ns + forget_ns < now_ns && !map->is_searching &&
+		image_pardon(image, now_ns);
+		if (is_stale(generated, map, now_ns) && !map->is_searching &&
 		    !image_is_busy(image)) {
 			registry_remove(&generated->maps, entry.key);
 			perf_map_free(generated->agents, map);

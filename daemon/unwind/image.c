@@ -91,20 +91,29 @@ void image_forget(struct agents *agents, struct image *image)
 		image_unload(agents, image);
 }
 
-static void strike(struct agents *agents, struct image *image, const char *reason)
+static void plan_pardon(struct image *image)
 {
-	uint64_t now_ns = clock_now();
+	image->pardon_ns = clock_now() + (PARDON_NS << MIN(image->n_pardons, MAX_DOUBLINGS));
+}
 
-	if (image->fault == IMAGE_SET_ASIDE)
-		return;
-	image->n_strikes = now_ns < image->pardon_ns ? image->n_strikes + 1 : 1;
-	image->pardon_ns = now_ns + (PARDON_NS << MIN(image->n_pardons, MAX_DOUBLINGS));
-	if (image->n_strikes < MAX_STRIKES)
-		return;
+void image_set_aside(struct agents *agents, struct image *image, const char *reason)
+{
 	image->fault = IMAGE_SET_ASIDE;
+	plan_pardon(image);
 	image_unload(agents, image);
 	agents_set_aside(agents, image->path, reason);
 	agents_blame(agents, image->user);
+}
+
+static void strike(struct agents *agents, struct image *image, const char *reason)
+{
+	if (image->fault == IMAGE_SET_ASIDE)
+		return;
+	image->n_strikes = clock_now() < image->pardon_ns ? image->n_strikes + 1 : 1;
+	if (image->n_strikes < MAX_STRIKES)
+		plan_pardon(image);
+	else
+		image_set_aside(agents, image, reason);
 }
 
 void image_pardon(struct image *image, uint64_t now_ns)

@@ -66,6 +66,9 @@ void image_refresh(struct agents *agents, struct image *image, uint64_t ticket);
 
 void image_unload(struct agents *agents, struct image *image);
 
+/* Leaves it alone until it is pardoned, and counts that against its user. */
+void image_set_aside(struct agents *agents, struct image *image, const char *reason);
+
 /* Gives an image that was set aside another chance, if its time has come. */
 void image_pardon(struct image *image, uint64_t now_ns);
 

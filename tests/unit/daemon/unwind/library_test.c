@@ -240,6 +240,50 @@ static void test_a_perf_map_that_cannot_be_opened_in_time_is_set_aside(void **st
 	assert_non_null(strstr(rig->agents.set_aside.items[0].path, "the perf map of process"));
 }
 
+/* Pauses are dated by the real clock. Its process is sampled just before each tidying. */
+static void expect_map_pause(struct rig *rig, uint64_t pause_ns)
+{
+	uint64_t before_ns = clock_now();
+
+	assert_string_equal(sample_generated(rig, 1), PROFILE_UNKNOWN);
+	size_t n_searches = rig->puppets.n_searches;
+
+	tidy(rig, before_ns + pause_ns - 1, SIZE_MAX);
+	rig->now_ns = before_ns + pause_ns;
+	assert_string_equal(sample_generated(rig, 1), PROFILE_UNKNOWN);
+	assert_int_equal(rig->puppets.n_searches, n_searches);
+	tidy(rig, clock_now() + pause_ns, SIZE_MAX);
+}
+
+static void test_a_perf_map_is_pardoned_as_a_file_is(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->now_ns = clock_now();
+	rig->puppets.searching = WORKER_HUNG;
+	expect_map_pause(rig, 5 * MINUTE_NS);
+	rig->puppets.searching = WORKER_REPLIED;
+	rig->puppets.loading = WORKER_CRASHED;
+	expect_map_pause(rig, 10 * MINUTE_NS);
+	rig->puppets.loading = WORKER_REPLIED;
+	assert_string_equal(sample_generated(rig, 1), "work");
+}
+
+static void test_generated_names_past_the_budget_are_asked_for_again(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_string_equal(sample_generated(rig, 1), "work");
+	tidy(rig, rig->now_ns, SIZE_MAX);
+	assert_null(rig->agents.retired->next_retired);
+	agents_tidy(&rig->agents, UINT64_MAX);
+
+	tidy(rig, rig->now_ns, 0);
+	assert_int_equal(rig->agents.retired->n_spans, 1);
+	assert_string_equal(sample_generated(rig, 1), "work");
+	assert_int_equal(rig->puppets.n_loads, 1);
+}
+
 static void test_a_recording_from_elsewhere_opens_no_file_without_a_build_id(void **state)
 {
 	struct rig *rig = *state;
@@ -263,6 +307,8 @@ int main(void)
 		RIG_TEST(test_the_latest_files_that_were_set_aside_are_listed),
 		RIG_TEST(test_generated_code_past_the_limit_has_names_once_others_rest),
 		RIG_TEST(test_a_perf_map_that_cannot_be_opened_in_time_is_set_aside),
+		RIG_TEST(test_a_perf_map_is_pardoned_as_a_file_is),
+		RIG_TEST(test_generated_names_past_the_budget_are_asked_for_again),
 		RIG_TEST(test_a_recording_from_elsewhere_opens_no_file_without_a_build_id),
 	};
 
