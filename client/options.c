@@ -134,7 +134,8 @@ int options_refuse(const char *command, const char *format, ...)
 
 bool options_is_slip(const struct text_nearest *nearest)
 {
-	return 2 * nearest->distance < MAX(strlen(nearest->typed), strlen(nearest->name));
+	return *nearest->name &&
+	       2 * nearest->distance < MAX(strlen(nearest->typed), strlen(nearest->name));
 }
 
 /* getopt_long() takes the start of a name only if no other starts so. */

@@ -120,6 +120,8 @@ static int set_parameter(struct request *request, const char *name, const char *
 	}
 	if (!*nearest.name)
 		return error_set(err, -EINVAL, "%s takes no parameters", route->path);
+	if (!options_is_slip(&nearest))
+		return error_set(err, -EINVAL, "%s has no parameter '%.80s'", route->path, name);
 	return error_set(err, -EINVAL, "%s has no parameter '%.80s'; did you mean '%s'?",
 	                 route->path, name, nearest.name);
 }

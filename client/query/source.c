@@ -132,7 +132,7 @@ int source_open(struct source *source, const struct selection *selection, struct
 		}
 		text_nearest_offer(&nearest, session->name);
 	}
-	if (sessions.n == 0)
+	if (!options_is_slip(&nearest))
 		return error_set(err, VARLINK_NO_SUCH_SESSION, "there is no session '%s'", name);
 	return error_set(err, VARLINK_NO_SUCH_SESSION,
 	                 "there is no session '%s'; did you mean '%s'?", name, nearest.name);

@@ -62,8 +62,12 @@ static int find_callers(const struct calltree *tree, struct query *query, const 
 		for (uint32_t id = 1; id <= interner_count(&query->dictionary.places); id++)
 			text_nearest_offer(&nearest,
 			                   dictionary_place(&query->dictionary, id)->function);
-		warnings_add(&query->warnings, "no stack holds a function '%s'; did you mean '%s'?",
-		             function, nearest.name);
+		if (options_is_slip(&nearest))
+			warnings_add(&query->warnings,
+			             "no stack holds a function '%s'; did you mean '%s'?", function,
+			             nearest.name);
+		else
+			warnings_add(&query->warnings, "no stack holds a function '%s'", function);
 	}
 	return callers->self.is_out_of_memory ? -ENOMEM : 0;
 }

@@ -172,6 +172,7 @@ def test_bad_requests_get_their_cause(profctl):
             ("/snapshot?comm=100%", 400, "%25"),
             ("/snapshot?session=../x", 400, "session: "),
             ("/snapshot?seconds=1", 400, "no parameter 'seconds'"),
+            ("/snapshot?zzz=1", 400, "no parameter 'zzz'\n"),
             ("/snapshot?session=defualt", 404, "did you mean 'default'?"),
             ("/?input=made.profd", 400, "files are not read"),
             ("/debug/pprof/profile?seconds=21", 400, "the most is 20"),

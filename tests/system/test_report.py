@@ -111,6 +111,8 @@ def test_callers(profctl):
     ]
     misspelt = profctl.run("report", "-i", "made.profd", "--callers", "memcopy")
     assert "did you mean 'memcpy'" in misspelt.stderr
+    unlike = profctl.run("report", "-i", "made.profd", "--callers", "zzz")
+    assert "no stack holds a function 'zzz'\n" in unlike.stderr
 
     method = {"name": "Cart::total(int) const", "dso": "/bin/app"}
     rows = report(profctl, Profile().sample(["main", method]), "--callers", "Cart::total")

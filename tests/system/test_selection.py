@@ -125,6 +125,7 @@ def test_the_choice_of_a_session(profd):
     assert chosen(env={"PROFD_SESSION": "named"}) == "named"
     assert chosen("--session", "default", env={"PROFD_SESSION": "named"}) == "default"
     assert "did you mean 'named'" in profd.run("report", "--session", "nmaed", status=1).stderr
+    assert "no session 'zzz'\n" in profd.run("report", "--session", "zzz", status=1).stderr
     assert "TIME..TIME" in profd.run("diff", "1m", "30s", status=1).stderr
 
     profd.run("stop", newest)
