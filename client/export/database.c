@@ -7,6 +7,9 @@
 
 #include "client/export/database.h"
 
+/* SQLite takes 512 bytes, with room for the suffix of a journal. */
+#define MAX_PATH_BYTES 500
+
 static const char *scratch_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
@@ -24,6 +27,8 @@ static void note_result(struct database *database, int result)
 	                   : 0;
 	if (result == SQLITE_FULL)
 		code = -ENOSPC;
+	if (result == SQLITE_NOMEM)
+		code = -ENOMEM;
 	database->failure = error_set(&database->reason, code ?: -EIO, "cannot write to %s%s: %s",
 	                              database->scratch ? "a temporary file in " : "",
 	                              database->scratch ? scratch_folder() : database->output->name,
@@ -43,6 +48,14 @@ static void open_path(struct database *database, const char *path)
 
 	note_result(database, sqlite3_open_v2(absolute ?: path, &database->handle,
 	                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+}
+
+static bool can_build_in_place(const struct output *output)
+{
+	CLEANUP_FREE char *absolute =
+		output->temporary_path ? realpath(output->temporary_path, NULL) : NULL;
+
+	return absolute && strlen(absolute) <= MAX_PATH_BYTES;
 }
 
 /* SQLite seeks, so it cannot write to a pipe. The file loses its name at once. */
@@ -71,7 +84,7 @@ static int open_scratch(struct database *database, struct error *err)
 int database_init(struct database *database, struct output *output, struct error *err)
 {
 	*database = (struct database){ .output = output };
-	if (output->temporary_path) {
+	if (can_build_in_place(output)) {
 		open_path(database, output->temporary_path);
 	} else {
 		int r = open_scratch(database, err);
@@ -80,7 +93,9 @@ int database_init(struct database *database, struct output *output, struct error
 	}
 
 	/* The output is what makes it appear whole or not at all. */
-	execute(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+	execute(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+	/* Or else an index is sorted in /var/tmp, and a full disk there is blamed on the output. */
+	execute(database, "PRAGMA temp_store = MEMORY; BEGIN");
 	execute(database, database_schema.tables);
 	execute(database, database_schema.views);
 	for (size_t i = 0; i < DATABASE_N_TABLES && database->failure == 0; i++)

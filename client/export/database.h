@@ -44,7 +44,7 @@ extern const struct database_schema database_schema;
 struct database {
 	struct output *output;
 	sqlite3 *handle;
-	FILE *scratch; /* where it is built, unless the output has a file of its own */
+	FILE *scratch; /* where it is built, unless SQLite can open the output's file */
 	sqlite3_stmt *inserts[DATABASE_N_TABLES];
 	int failure;
 	struct error reason;

@@ -18,7 +18,8 @@
 #define TEXT(name, size) ", " name " varchar(" #size ") DEFAULT 'unknown'"
 #define UNKNOWN(table) "INSERT INTO " table " (id) VALUES (0);"
 
-#define IPC "iif(cyc_count = 0, 0.0, round(1.0 * insn_count / cyc_count, 2)) AS IPC"
+/* Views run in the reader's SQLite, which has iif() only from 3.32 on. */
+#define IPC "CASE cyc_count WHEN 0 THEN 0.0 ELSE round(1.0 * insn_count / cyc_count, 2) END AS IPC"
 
 /* clang-format off */
 static const char tables[] =
@@ -67,7 +68,8 @@ static const char tables[] =
 /* SQLite drops a LEFT JOIN on a primary key from a query that uses none of its columns. */
 static const char views[] =
 	"CREATE VIEW machines_view AS SELECT id, pid, root_dir,"
-	" iif(id = 0, 'unknown', iif(pid = -1, 'host', 'guest')) AS host_or_guest FROM machines;"
+	" CASE WHEN id = 0 THEN 'unknown' WHEN pid = -1 THEN 'host' ELSE 'guest' END"
+	" AS host_or_guest FROM machines;"
 
 	"CREATE VIEW dsos_view AS SELECT d.id, machine_id, host_or_guest, short_name, long_name,"
 	" build_id FROM dsos d LEFT JOIN machines_view m ON m.id = machine_id;"

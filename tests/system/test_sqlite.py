@@ -147,3 +147,18 @@ def test_traced_calls(profctl, work):
     assert sql(database, "SELECT id, parent_id FROM calls_view WHERE symbol = 'traced_down'") == [
         (i + 1, i) for i in range(100)
     ]
+
+
+def test_the_views_need_no_recent_sqlite(profctl):
+    database, _ = export(profctl, shop().save(profctl.home))
+    assert sql(database, "SELECT name FROM sqlite_master WHERE sql LIKE '%iif(%'") == []
+    assert sql(database, "SELECT host_or_guest FROM machines_view") == [("unknown",), ("host",)]
+    assert sql(database, 'SELECT DISTINCT "IPC" FROM samples_view') == [(0.0,)]
+
+
+def test_a_path_that_is_too_long_for_sqlite(profctl):
+    folder = profctl.home.joinpath(*["f" * 200] * 3)
+    folder.mkdir(parents=True)
+    profctl.run("export", "-i", shop().save(profctl.home), "-o", folder / "out.db")
+    assert sql((folder / "out.db").rename(profctl.home / "out.db"), STACKS)
+    assert not list(folder.iterdir())
