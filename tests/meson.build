@@ -59,6 +59,7 @@ unit_tests = {
   'daemon/session/retention': files('unit/daemon/session/simulation.c'),
   'daemon/session/sink': files('unit/daemon/session/simulation.c'),
   'daemon/session/store': files('unit/daemon/session/simulation.c'),
+  'daemon/session/waits/off_cpu': files('unit/daemon/unwind/puppets.c'),
   'daemon/session/waits/waits': [],
   'daemon/tasks/cgroups': [],
   'daemon/tasks/discovery': [],

@@ -236,3 +236,13 @@ def test_a_reader_who_never_rests_costs_no_sample_and_little_disk(daemon, work):
     seconds = daemon.snapshot("--session", name)["range"]["covered_seconds"]
     stored = b"".join(map(Path.read_bytes, daemon.state_dir.glob(f"sessions/{name}/*.profd")))
     assert len(list(chunks(stored))) <= 11 * seconds + 5
+
+
+def test_a_socket_that_cannot_be_given_to_the_group_still_serves_root():
+    with scratch_folder() as home:
+        without_chown = ["setpriv", "--bounding-set=-chown", "--inh-caps=-chown"]
+        with Daemon(home, wrapper=[*seeing_the_group(home), *without_chown]) as profd:
+            profd.start()
+            assert "the group profd cannot be given the socket" in profd.log()
+            with pytest.raises(PermissionError):
+                connect(profd, MEMBER)

@@ -8,7 +8,7 @@ import pytest
 from support.needs import need_mount_namespace
 from support.probe import MAIN, THREAD, Probe, expect_stack
 from support.snapshot import only
-from support.workspace import finish
+from support.workspace import finish, release
 
 
 @pytest.fixture
@@ -196,3 +196,12 @@ def test_what_was_running_before_profd(new_profd, work, is_default):
         finish(without_leader)
     expect_stack(probe.stacks(with_deleted_library.pid), MAIN + ";first;enter;work")
     expect_stack(probe.stacks(without_leader.pid), THREAD + ";survivor;leaf")
+
+
+def test_maps_that_take_the_finder_several_packets(new_profd, work):
+    process = work.spawn_held(work.compile("many_maps.c"), 300)
+    profd = new_profd()
+    with profd.session() as name:
+        release(process)
+    stacks = profd.folded("--session", name, "--pid", process.pid).without_kernel()
+    stacks.expect(MAIN + ";work", 90, 100)

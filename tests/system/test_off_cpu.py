@@ -8,11 +8,12 @@ import signal
 import sqlite3
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from pytest import approx
+from support.cgroups import scratch_cgroup
 from support.needs import need_plain_build, need_root
 from support.privileges import need_unprivileged_events
 from support.probe import MAIN
@@ -231,22 +232,6 @@ def test_merged_history_keeps_every_total(profd, work, program):
     work.shell(f"{merger} {merged} {segment} 3<. 4>{merged}.tmp", cwd=folder)
     assert [path.name for path in folder.glob("*.profd")] == [merged]
     assert (event_of(profd, "--session", name), profd.folded("--session", name)) == before
-
-
-@contextmanager
-def scratch_cgroup(name):
-    mounts = map(str.split, Path("/proc/mounts").read_text(errors="replace").splitlines())
-    roots = [fields[1] for fields in mounts if fields[2] == "cgroup2" and "rw" in fields[3]]
-    if not roots:
-        pytest.skip("needs a cgroup v2 hierarchy that can be written")
-    folder = Path(roots[0]) / name
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        for pid in (folder / "cgroup.procs").read_text().split():
-            (folder.parent / "cgroup.procs").write_text(pid)
-        folder.rmdir()
 
 
 def test_a_unit_is_followed_through_its_restart(profd, work, program):

@@ -96,3 +96,27 @@ def test_a_recording_that_nobody_reads_fails_in_the_end(owner):
         owner.settimeout(90)
         owner.send_call("Stop", name="record")
         assert "nothing has read it for 30 s" in owner.receive()["parameters"]["message"]
+
+
+def test_a_hang_up_ends_an_import(owner, work):
+    """The fixture asserts that profd exits cleanly."""
+    attr = struct.pack("=IIQQQ", 1, 128, 0, 1_000_000, 7).ljust(128, b"\0")
+    event = struct.pack("=IHH", 64, 0, 144) + attr + struct.pack("=Q", 1)
+    rounds = struct.pack("=IHH", 68, 0, 8) * 512
+    reading, writing = os.pipe()
+    with open(writing, "wb", buffering=0) as pipe:
+        with open(reading, "rb") as recording, open(work / "out", "wb") as output:
+            pipe.write(b"PERFILE2" + struct.pack("=Q", 16) + event)
+            call = json.dumps({"method": f"{CONTROL}.Import", "parameters": {}}).encode()
+            socket.send_fds(owner, [call + b"\0"], [recording.fileno(), output.fileno()])
+        sample = struct.pack("=IHHQIIQ", 9, 2, 32, 0x1000, 7, 7, 1) * 128
+        for _ in range(100):
+            pipe.write(sample + rounds)
+        owner.close()
+
+        def feed():
+            for _ in range(10_000):
+                pipe.write(sample + rounds)
+
+        with pytest.raises(BrokenPipeError):
+            feed()

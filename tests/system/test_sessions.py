@@ -148,3 +148,16 @@ def test_a_wrong_configuration_is_explained(new_profd, check, line, words):
     assert done.returncode == 1
     assert re.search(rf"{profd.config}:2: .*{words}", done.stderr.decode())
     assert not profd.socket.exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [("--cgroup", "there is no cgroup absent"), ("--unit", "absent.service is not running")],
+)
+def test_a_target_that_is_not_there_leaves_no_session(profd, option, words):
+    refused = profd.run("start", "--name", "aimed", option, "absent", status=1)
+    if "no cgroup v2 hierarchy" in refused.stderr:
+        pytest.skip("needs a cgroup v2 hierarchy")
+    assert words in refused.stderr
+    assert [session["name"] for session in profd.json("status")["sessions"]] == ["default"]
+    assert not (profd.state_dir / "sessions" / "aimed").exists()

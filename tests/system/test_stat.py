@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+from support.cgroups import scratch_cgroup
 from support.needs import has_pmu, need_program, need_root
 from support.privileges import need_unprivileged_events
 from support.processes import as_user, children
@@ -147,6 +148,15 @@ def test_a_cgroup_that_is_not_there(profctl, option, words):
     if "no cgroup v2 hierarchy" in refused.stderr:
         pytest.skip("needs a cgroup v2 hierarchy")
     assert words in refused.stderr
+
+
+@pytest.mark.parametrize("option", ["--cgroup", "--unit"])
+def test_a_cgroup_is_counted_without_its_neighbours(profctl, work, option):
+    name, pages = f"{work.path.name}.service", work.compile("pages.c")
+    with scratch_cgroup(name) as folder:
+        load = f"{pages} 20000; echo 0 >{folder}/cgroup.procs; {pages} 5000"
+        done = profctl.run("stat", "--json", "-e", "faults", option, name, "--", "sh", "-c", load)
+    assert 5000 <= counts(json.loads(done.stdout))["page-faults"] < 5500
 
 
 def test_lists_as_they_come_from_a_file(profctl):

@@ -4,6 +4,9 @@
 
 #include "daemon/unwind/unwinder.h"
 
+#include <sys/syscall.h>
+
+#include "common/clock.h"
 #include "tests/test.h"
 #include "tests/unit/daemon/unwind/puppets.h"
 
@@ -25,6 +28,18 @@ struct rig {
 	uint64_t leaf_address;
 	enum file_kind branch_from;
 };
+
+/* Unless it is 0, this is the time, for the event loop too. */
+static uint64_t simulated_ns;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *ret)
+{
+	if (simulated_ns == 0)
+		return (int)syscall(SYS_clock_gettime, clock, ret);
+	*ret = (struct timespec){ simulated_ns / NS_PER_SEC, simulated_ns % NS_PER_SEC };
+	return 0;
+}
 
 static void deliver(struct unwind_client *client, const struct unwound *sample)
 {
@@ -72,6 +87,7 @@ static int tear_down(void **state)
 {
 	struct rig *rig = *state;
 
+	simulated_ns = 0;
 	unwinder_free(rig->unwinder);
 	tasks_free(rig->tasks);
 	sd_event_unref(rig->loop);
@@ -174,6 +190,27 @@ static void test_waiting_stacks_past_64_mib_are_cut(void **state)
 	assert_int_equal(rig->n_queue_full, 1);
 }
 
+static void run_round_at(struct rig *rig, uint64_t time_ns)
+{
+	unwinder_drained(rig->unwinder, 1);
+	simulated_ns = time_ns;
+	assert_int_equal(sd_event_run(rig->loop, 0), 1);
+}
+
+static void test_an_imported_sample_waits_two_minutes(void **state)
+{
+	const uint64_t chain[] = { CODE, CODE + 0x20 }, start_ns = simulated_ns = clock_now();
+	struct rig *rig = *state;
+
+	submit(rig, (struct record_sample){ .ip = CODE, .user_chain = chain, .n_user = 2 });
+	run_round_at(rig, start_ns + 119 * NS_PER_SEC);
+	assert_int_equal(rig->n_delivered, 0);
+	run_round_at(rig, start_ns + 120 * NS_PER_SEC);
+	assert_int_equal(rig->n_delivered, 1);
+	assert_int_equal(rig->state, STACK_RESOLVER_LATE);
+	puppets_answer(&rig->puppets);
+}
+
 static void test_pid_zero_outside_the_kernel_is_another_namespaces(void **state)
 {
 	struct rig *rig = *state;
@@ -198,6 +235,7 @@ int main(void)
 		RIG_TEST(test_a_kernel_chain_says_why_it_ends),
 		RIG_TEST(test_a_branch_may_begin_in_the_kernel),
 		RIG_TEST(test_waiting_stacks_past_64_mib_are_cut),
+		RIG_TEST(test_an_imported_sample_waits_two_minutes),
 		RIG_TEST(test_pid_zero_outside_the_kernel_is_another_namespaces),
 	};
 
