@@ -114,13 +114,18 @@ static int refuse_incomplete(json_object *value, int flags, json_object *parent,
 	return is_incomplete ? JSON_C_VISIT_RETURN_ERROR : JSON_C_VISIT_RETURN_CONTINUE;
 }
 
+bool json_is_complete(json_object *root)
+{
+	return root && json_c_visit(root, 0, refuse_incomplete, NULL) == 0;
+}
+
 const char *json_serialize(json_object *root, enum json_layout layout)
 {
 	int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
 
 	if (layout == JSON_INDENTED)
 		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
-	if (!root || json_c_visit(root, 0, refuse_incomplete, NULL) < 0)
+	if (!json_is_complete(root))
 		return NULL;
 
 	/*

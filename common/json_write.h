@@ -41,6 +41,9 @@ void json_add_double(json_object *parent, const char *key, double value);
 /* The array "warnings". */
 void json_add_warnings(json_object *parent, const struct warnings *warnings);
 
+/* Whether no step ran out of memory, at any depth. */
+bool json_is_complete(json_object *root);
+
 enum json_layout {
 	JSON_COMPACT,
 	JSON_INDENTED,

@@ -57,6 +57,7 @@ unit_tests = {
   'daemon/session/causes': [],
   'daemon/session/merger': files('unit/daemon/session/simulation.c'),
   'daemon/session/retention': files('unit/daemon/session/simulation.c'),
+  'daemon/session/session': [],
   'daemon/session/sink': files('unit/daemon/session/simulation.c'),
   'daemon/session/store': files('unit/daemon/session/simulation.c'),
   'daemon/session/waits/off_cpu': files('unit/daemon/unwind/puppets.c'),

@@ -32,12 +32,15 @@ void session_mark_stopped(struct session *session, const char *reason)
 	session->stop_reason = reason ? strdup(reason) : NULL;
 }
 
-/* A record comes from the disk, so a member may be missing, or of the wrong type. */
+/*
+ * A record may come from the disk, or from a moment without memory. A member that is missing, of
+ * the wrong type or incomplete must not spoil every later reply.
+ */
 static void copy_member(json_object *to, json_object *record, const char *key, json_type type)
 {
 	json_object *member = json_get(record, key);
 
-	if (json_object_is_type(member, type))
+	if (json_object_is_type(member, type) && json_is_complete(member))
 		json_add(to, key, json_object_get(member));
 	else
 		(type == json_type_array ? json_add_array : json_add_object)(to, key);
