@@ -28,7 +28,7 @@ VM_PACKAGES=(
 )
 SLOW_VM_PACKAGES=()
 if [[ $(uname -m) == x86_64 ]]; then
-	SLOW_VM_PACKAGES+=(debhelper dpkg-dev e2fsprogs kmod lintian mmdebstrap qemu-system-x86)
+	SLOW_VM_PACKAGES+=(debhelper dpkg-dev e2fsprogs kmod lintian mmdebstrap qemu-system-x86 xz-utils)
 	# Not gcc-multilib, which conflicts with the cross compiler.
 	SYSTEM_PACKAGES+=(gcc-aarch64-linux-gnu lib32gcc-12-dev libc6-dev-arm64-cross libc6-dev-i386)
 fi

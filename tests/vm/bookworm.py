@@ -11,7 +11,12 @@ from pathlib import Path
 from arm64 import digest, run
 from support.paths import tool_cache
 
-SUITES = {"6.1": "bookworm", "5.10": "bullseye"}
+# Each version's suite, and the package there that leads to it.
+KERNELS = {
+    "6.1": ("bookworm", "linux-image-cloud-amd64"),
+    "5.10": ("bullseye", "linux-image-cloud-amd64"),
+    "6.12": ("bookworm-security", "linux-image-6.12-cloud-amd64"),
+}
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # The guest has no network, so what profd's package depends on has to be here already.
 PACKAGES = [
@@ -36,9 +41,10 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
 
 
 def source_line(suite: str) -> str:
-    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    label = "Debian-Security" if suite.endswith("-security") else "Debian"
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}"]
     archives = run(*query).split()
-    assert archives, "apt knows no Debian archive: run apt-get update"
+    assert archives, f"apt knows no {label} archive: run apt-get update"
     return f"deb [signed-by={KEYRING}] {archives[0]} {suite} main"
 
 
@@ -59,7 +65,7 @@ def system() -> Path:
     return cached(f"system-{digest(PACKAGES)}", make_disk)
 
 
-def download_kernel(suite: str, state: Path) -> Path:
+def download_kernel(suite: str, package: str, state: Path) -> Path:
     for folder in ("lists/partial", "cache/archives/partial"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
@@ -75,7 +81,7 @@ def download_kernel(suite: str, state: Path) -> Path:
         "-oDebug::NoLocking=1",
     ]
     run("apt-get", *options, "update")
-    depends = run("apt-cache", *options, "depends", "linux-image-cloud-amd64")
+    depends = run("apt-cache", *options, "depends", package)
     run("apt-get", *options, "download", depends.split("Depends:")[1].split()[0], cwd=state)
     return next(state.glob("linux-image-*.deb"))
 
@@ -85,7 +91,7 @@ def kernel(version: str) -> Path:
 
     def make(folder: Path) -> None:
         tree = folder / "scratch/tree"
-        run("dpkg-deb", "-x", download_kernel(SUITES[version], folder / "scratch"), tree)
+        run("dpkg-deb", "-x", download_kernel(*KERNELS[version], folder / "scratch"), tree)
         release = next(tree.glob("lib/modules/*")).name
         run("depmod", "-b", tree, release)
         steps = run("modprobe", "-d", tree, "-S", release, "--show-depends", "-a", *MODULES)
@@ -93,6 +99,8 @@ def kernel(version: str) -> Path:
         (folder / "modules").mkdir()
         for i, path in enumerate(dict.fromkeys(paths)):
             shutil.copy(path, folder / "modules" / f"{i:02}-{Path(path).name}")
+        for packed in list(folder.glob("modules/*.xz")):
+            run("unxz", packed)
         shutil.copy(tree / f"boot/vmlinuz-{release}", folder / "vmlinuz")
 
     return cached(f"linux-{version}-{digest(MODULES)}", make)

@@ -32,7 +32,7 @@ def package():
     return systemd_guest.build_package()
 
 
-@pytest.fixture(scope="module", params=bookworm.SUITES)
+@pytest.fixture(scope="module", params=bookworm.KERNELS)
 def host(request):
     """Debian 12 with systemd, on each kernel, with the package at /opt/profd.deb."""
     need_root()
