@@ -265,6 +265,15 @@ def test_queries_take_turns_and_end_with_their_clients(profctl, mute_profd):
         running(2)
 
 
+def test_it_stops_cleanly_while_a_query_runs(profctl, mute_profd):
+    """libmicrohttpd aborts if it is stopped with a suspended connection."""
+    with ExitStack() as stack:
+        with Exporter(profctl) as exporter:
+            stack.callback(exporter.send("/snapshot").close)
+            (query,) = wait_until(lambda: children(exporter.pid), "the query")
+        assert not os.path.exists(f"/proc/{query}")
+
+
 def test_a_query_that_takes_too_long_or_dies(profctl, mute_profd):
     with Exporter(profctl, "--query-timeout", "300ms") as exporter:
         reply = exporter.get("/snapshot")
