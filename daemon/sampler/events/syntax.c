@@ -80,6 +80,14 @@ static int strip_rate(char *text, struct event *event, struct error *err)
 	return set_rate(rate + is_frequency, is_frequency, event, err);
 }
 
+/* A mask of 0 is none. */
+static const char *unit_mask_of(const char *text)
+{
+	uint64_t zero;
+
+	return !text || !*text || parse_number(text, 0, 0, &zero, NULL) == 0 ? NULL : text;
+}
+
 /* What follows the name in NAME:PERIOD[:UNITMASK[:KERNEL[:USER]]]. */
 static int parse_oprofile(struct machine *machine, const char *name, char *fields,
                           struct event *event, struct error *err)
@@ -87,7 +95,7 @@ static int parse_oprofile(struct machine *machine, const char *name, char *field
 	const char *period = strsep(&fields, ":");
 	const char *unit_mask = strsep(&fields, ":");
 	const char *kernel = strsep(&fields, ":");
-	uint64_t in_kernel = 1, in_user = 1, mask;
+	uint64_t in_kernel = 1, in_user = 1;
 
 	int r = set_rate(period, false, event, err);
 	if (r < 0)
@@ -100,9 +108,7 @@ static int parse_oprofile(struct machine *machine, const char *name, char *field
 
 	event->in_kernel |= !in_user;
 	event->in_user |= !in_kernel;
-	if (unit_mask && (!*unit_mask || parse_number(unit_mask, 0, 0, &mask, NULL) == 0))
-		unit_mask = NULL;
-	return names_resolve(machine, name, unit_mask, event, err);
+	return names_resolve(machine, name, unit_mask_of(unit_mask), event, err);
 }
 
 static int parse_name(struct machine *machine, char *text, struct event *event, struct error *err)
@@ -118,6 +124,11 @@ static int parse_name(struct machine *machine, char *text, struct event *event, 
 	if (n_digits > 0 && (colon[1 + n_digits] == ':' || !colon[1 + n_digits])) {
 		*colon = '\0';
 		return parse_oprofile(machine, text, colon + 1, event, err);
+	}
+	/* This is how an event with a numeric mask is shown, so it must be taken back. */
+	if (colon && strncasecmp(colon + 1, "0x", 2) == 0) {
+		*colon = '\0';
+		return names_resolve(machine, text, unit_mask_of(colon + 1), event, err);
 	}
 	return names_resolve(machine, text, NULL, event, err);
 }

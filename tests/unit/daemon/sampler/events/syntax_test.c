@@ -118,6 +118,7 @@ static void test_each_form_gives_its_attributes(void **state)
 		  { HARDWARE(CPU_CYCLES), .sample_period = 100000 } },
 		{ "cycles:7:0x00:0", "cycles", { HARDWARE(CPU_CYCLES), .sample_period = 7, USER } },
 		{ "r3c:7:0x41:1:0", "r3c:0x41", { RAW(0x413c), .sample_period = 7, KERNEL } },
+		{ "r3c:0x41:k", "r3c:0x41", { RAW(0x413c), KERNEL } },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
