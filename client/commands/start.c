@@ -12,7 +12,7 @@ static const struct usage usage = {
 	.examples = "profctl start --events cycles,cache-misses\n"
 		    "profctl start --name web --unit nginx.service -F 999 --duration 5m",
 	.stray_hint = "give the name with --name and events with --events; 'profctl record' runs a "
-	              "command",
+		      "command",
 };
 
 static const struct option_spec name_options[] = {
