@@ -6,6 +6,7 @@ import gzip
 import json
 import os
 import select
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -89,12 +90,16 @@ class Guest:
 
     def run(self, script: str) -> Files:
         """Runs a shell script as root. Every command in it must succeed."""
+        self._qemu.send_signal(signal.SIGCONT)
         if not self._has_booted:
             self._receive()
             self._has_booted = True
         self._qemu.stdin.write(base64.b64encode((self._prelude + script).encode()) + b"\n")
         self._qemu.stdin.flush()
-        return self._receive()
+        files = self._receive()
+        # An idle guest's clock leaps from timer to timer, which would keep a core busy.
+        self._qemu.send_signal(signal.SIGSTOP)
+        return files
 
     def reboot(self) -> None:
         self.run("(sleep 1; systemctl reboot) &")
