@@ -4,8 +4,6 @@
  * one that has a status of its own, and escaping more than is needed must change nothing.
  */
 
-#include <ctype.h>
-
 #include "client/http/encoding.h"
 #include "client/http/guard.h"
 #include "client/http/request.h"
@@ -15,12 +13,14 @@
 #define NOW_NS (UINT64_C(1800000000) * NS_PER_SEC)
 #define MAX_SECONDS_NS (300 * NS_PER_SEC)
 
+/* But not those of a scheme, which has no escapes (RFC 3986, 3.1). */
 static char *escape_letters(const char *target)
 {
 	char *escaped = calloc(3 * strlen(target) + 1, 1), *out = escaped;
+	const char *rest = request_authority(target) ?: target;
 
 	for (const char *at = target; *at; at++)
-		out += sprintf(out, islower((unsigned char)*at) && *at > 'f' ? "%%%x" : "%c", *at);
+		out += sprintf(out, at >= rest && *at > 'f' && *at <= 'z' ? "%%%x" : "%c", *at);
 	return escaped;
 }
 
@@ -76,6 +76,7 @@ void target_seed(void)
 {
 	static const char *const requests[][2] = {
 		{ "/metrics", "[::1]:9747" },
+		{ "http://localhost:80/healthz", "127.0.0.1" },
 		{ "/snapshot?session=a&since=5m&until=2026-12-25T10:00+01:00&limit=3",
 		  "LocalHost.:80" },
 		{ "/?comm=g++,a%20b&pid=1,2&unit=a*.service&cpus=0-3&event=cs", "Bearer secret" },
