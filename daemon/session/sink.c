@@ -223,10 +223,9 @@ static int advance(struct sink *sink, struct store_time time, bool must_append, 
 	if (is_due && sink->folder->active_fd >= 0)
 		store_disk_sync(sink->folder->disk, sink->folder->active_fd);
 
-	/* Stopping appends once more, and that should fit too. */
-	return store_check_share(sink->store, sink->folder->name,
-	                         MAX(sink->largest_append_bytes, store_reserve_bytes(sink->store)),
-	                         err);
+	/* To go on takes room for the next append, and for the one that stopping then makes. */
+	uint64_t room_bytes = MAX(2 * sink->largest_append_bytes, store_reserve_bytes(sink->store));
+	return store_check_share(sink->store, sink->folder->name, room_bytes, err);
 }
 
 int sink_tick(struct sink *sink, struct store_time time, struct error *err)

@@ -134,7 +134,7 @@ def test_a_named_session_stops_at_its_share(new_profd, work):
 
     big = session(profd, "big")
     assert "half of the store's size limit" in big["stop_reason"]
-    assert 256 * 1024 < big["stored_bytes"] <= 512 * 1024
+    assert 512 * 1024 / 3 < big["stored_bytes"] <= 512 * 1024
     assert session(profd, "default")["state"] == "running"
     stored = profd.snapshot("--session", "big")["events"][0]["samples"]
     assert stored == big["events"][0]["samples"]

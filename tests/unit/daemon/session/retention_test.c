@@ -194,6 +194,34 @@ static void test_a_burst_does_not_pass_the_half(void **state)
 	assert_null(store_error(simulation->store));
 }
 
+static void test_large_steady_appends_leave_room_for_stopping(void **state)
+{
+	struct simulation *simulation = *state;
+
+	simulation->options.limits.max_size_bytes = MIB;
+	simulation->tick_ns = 5 * NS_PER_SEC;
+	simulation->n_kinds = 5000;
+	simulation_start(simulation);
+
+	for (uint32_t rate = 5000; rate <= 15000; rate += 2500) {
+		CLEANUP(sink_free) struct sink *named = start_named(simulation, "big", false);
+		uint64_t n_samples = 0;
+
+		/* The second refusal is for what was sampled while it was being stopped. */
+		simulation->samples_per_tick = rate;
+		for (int n_refusals = 0; n_refusals < 2; n_samples += rate) {
+			simulation_wait(simulation, simulation->tick_ns);
+			n_refusals += simulation_feed(simulation, named) == -EDQUOT;
+		}
+		assert_int_equal(sink_close(named, NULL, NULL), 0);
+		sink_free(TAKE_PTR(named));
+		assert_int_equal(
+			simulation_read(simulation, "big", PROFILE_ALL_TIME, NULL).n_samples,
+			n_samples);
+		assert_int_equal(store_remove(simulation->store, "big", NULL), 0);
+	}
+}
+
 static void test_the_last_append_does_not_pass_the_half(void **state)
 {
 	struct simulation *simulation = *state;
@@ -410,6 +438,7 @@ int main(void)
 		SIMULATED_TEST(test_a_short_retention_is_followed_closely),
 		SIMULATED_TEST(test_named_sessions_stop_at_half),
 		SIMULATED_TEST(test_a_burst_does_not_pass_the_half),
+		SIMULATED_TEST(test_large_steady_appends_leave_room_for_stopping),
 		SIMULATED_TEST(test_the_last_append_does_not_pass_the_half),
 		SIMULATED_TEST(test_a_configured_session_rolls_within_the_other_half),
 		SIMULATED_TEST(test_starting_under_a_wild_clock_expires_nothing),
