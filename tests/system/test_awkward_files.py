@@ -84,22 +84,24 @@ def test_programs_on_a_tmpfs_leave_no_descriptor_behind(probe):
     def descriptors():
         return sum(map(count_descriptors, pids + descendants(probe.daemon.pid)))
 
+    # A file has no names in the tick in which it was written, so all are copied before any runs.
     script = f"""mkdir mount; mount -t tmpfs -o size=64m none mount
         for round in 1 2; do
-            for i in {{1..1000}}; do
-                mkdir mount/$i; cp busy mount/$i/{probe.comm}; mount/$i/{probe.comm} 1
-                ((i % 250)) || rm -r mount/*
-            done
+            mkdir mount/{{1..1000}}
+            for folder in mount/*; do cp busy $folder/{probe.comm}; done
+            for folder in mount/*; do $folder/{probe.comm} 1; done
             echo held; read -r || true
+            rm -r mount/*
         done
         for i in {{1..300}}; do umount mount 2>/dev/null && exit; sleep 0.1; done; exit 1"""
     with probe.sampling():
         process = probe.work.spawn_held("unshare", "--mount", "bash", "-euc", script)
+        assert probe.stacks().matching(";main;work$").total() > 300
         after_1000 = descriptors()
         release(process)
         assert descriptors() <= max(after_1000 + 50, 200)
         finish(process)
-    assert probe.stacks().matching(";main;work$").total() > 100
+    assert probe.stacks().matching(";main;work$").total() > 600
 
 
 def test_a_file_server_that_stops_answering(probe):
