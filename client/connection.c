@@ -73,7 +73,8 @@ int connection_open_service(struct connection **ret, struct error *err)
 int connection_open_private(struct connection **ret, struct error *err)
 {
 	_Static_assert(PROGRAM_FIRST_FD == 3, "the argument below names it");
-	static const char *const argv[] = { "profd", "--private", "3", NULL };
+	const char *const argv[] = { "profd",           "--private",           "3",
+		                     "--private-cache", folders_cache() ?: "", NULL };
 	CLEANUP(connection_free) struct connection *connection = NULL;
 	int pair[2];
 

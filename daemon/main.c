@@ -39,8 +39,9 @@ static const char help[] =
 	"  -h, --help          Print this help\n"
 	"  -V, --version       Print the version\n"
 	"\n"
-	"The socket is in PROFD_RUNTIME_DIR (/run/profd), and the history in\n"
-	"PROFD_STATE_DIR (/var/lib/profd).\n"
+	"The socket is in PROFD_RUNTIME_DIR (/run/profd), the history in\n"
+	"PROFD_STATE_DIR (/var/lib/profd), and the kernel's names in PROFD_CACHE_DIR\n"
+	"(/var/cache/profd).\n"
 	"\n"
 	"Example:\n"
 	"  sudo profd &        # or: systemctl enable --now profd\n"
@@ -53,6 +54,7 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments)
 		{ "config", required_argument, NULL, 'c' },
 		{ "check-config", no_argument, NULL, 'k' },
 		{ "private", required_argument, NULL, 'p' },
+		{ "private-cache", required_argument, NULL, 'P' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
@@ -69,6 +71,9 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments)
 			arguments->checks_config = true;
 		} else if (option == 'p' && parse_number(optarg, 0, INT_MAX, &fd, NULL) == 0) {
 			arguments->private_fd = (int)fd;
+		} else if (option == 'P') {
+			/* profctl passes on no environment. */
+			(void)setenv("PROFD_CACHE_DIR", optarg, 1);
 		} else {
 			log_error("see 'profd --help'");
 			return EXIT_USAGE;

@@ -111,6 +111,8 @@ daemon_sources = files(
   'unwind/job_advance.c',
   'unwind/kallsyms.c',
   'unwind/kernel.c',
+  'unwind/kernel_extra.c',
+  'unwind/kernel_text.c',
   'unwind/library.c',
   'unwind/offenders.c',
   'unwind/origins.c',

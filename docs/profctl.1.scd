@@ -369,7 +369,7 @@ character.
 
 # ENVIRONMENT
 
-*PROFD_RUNTIME_DIR*, *PROFD_STATE_DIR*
+*PROFD_RUNTIME_DIR*, *PROFD_STATE_DIR*, *PROFD_CACHE_DIR*
 	The folders of *profd*(8), if they are not the usual ones.
 
 *PROFD_SESSION*

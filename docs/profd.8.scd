@@ -54,7 +54,12 @@ old settings stay.
 *PROFD_STATE_DIR*
 	The folder of the history, instead of _/var/lib/profd_.
 
-profd makes both if they are missing. profctl must be given the same values.
+*PROFD_CACHE_DIR*
+	The folder of the cache, instead of _/var/cache/profd_ for root and
+	_~/.cache/profd_ for other users.
+
+profd makes them if they are missing. profctl must be given the same values for
+the first two.
 
 # FILES
 
@@ -66,6 +71,9 @@ _/run/profd/control_
 
 _/var/lib/profd/sessions/_
 	One folder of profile segments for each session.
+
+_/var/cache/profd/_
+	The names of the kernel's functions, for a quicker start. It may be deleted.
 
 # EXIT STATUS
 
@@ -91,6 +99,7 @@ Try it without touching the system's folders:
 
 ```
 export PROFD_RUNTIME_DIR=$PWD/run PROFD_STATE_DIR=$PWD/state
+export PROFD_CACHE_DIR=$PWD/cache
 profd &
 profctl top
 ```

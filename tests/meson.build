@@ -71,6 +71,7 @@ unit_tests = {
   'daemon/unwind/answers': [],
   'daemon/unwind/kallsyms': [],
   'daemon/unwind/kernel': [],
+  'daemon/unwind/kernel_text': [],
   'daemon/unwind/library': files('unit/daemon/unwind/puppets.c'),
   'daemon/unwind/offenders': [],
   'daemon/unwind/span_index': [],

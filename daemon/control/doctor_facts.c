@@ -97,7 +97,7 @@ static void look_for_names(struct doctor_facts *facts)
 	}
 	facts->has_cgroups = cgroups_locate_path("/", &root, NULL) == 0;
 
-	(void)kallsyms_read(&kallsyms, "/proc/kallsyms");
+	(void)kallsyms_read(&kallsyms, KALLSYMS_PATH, KALLSYMS_FIRST);
 	facts->has_kernel_symbols = kallsyms.symbols.n > 0;
 	kallsyms_deinit(&kallsyms);
 }

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "common/clock.h"
+#include "common/folders.h"
 #include "common/sampling.h"
 #include "daemon/sampler/replay/replay.h"
 #include "daemon/session/recorder.h"
@@ -132,6 +133,7 @@ static int open_unwinder(struct import *import, sd_event *loop, struct error *er
 			info->may_be_this_host ? LIBRARY_RECORDED_HERE : LIBRARY_RECORDED_ELSEWHERE,
 		.arch = *info->host.arch ? info->host.arch : names.machine,
 		.tasks = import->tasks,
+		.cache_folder = folders_cache(),
 		.progressed = plan_step,
 		.wants_drain = plan_step,
 		.context = import,

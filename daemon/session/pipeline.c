@@ -3,6 +3,8 @@
 
 #include <sys/utsname.h>
 
+#include "common/folders.h"
+
 static void on_track(void *context, const struct record *record)
 {
 	struct pipeline *pipeline = context;
@@ -53,6 +55,7 @@ int pipeline_new(sd_event *loop, const struct pipeline_handlers *handlers, struc
 		.source = LIBRARY_LIVE,
 		.arch = names.machine,
 		.tasks = pipeline->tasks,
+		.cache_folder = folders_cache(),
 		.progressed = on_progressed,
 		.wants_drain = on_wants_drain,
 		.context = pipeline,

@@ -8,15 +8,18 @@ static struct site kernel_frame(struct sources *sources, const struct record *re
 	/* A precise event knows the leaf better than the chain, which starts at the interrupt. */
 	uint64_t address = index == 0 ? record->sample.ip : record->sample.kernel_chain[index] - 1;
 
-	return kernel_find(&sources->kernel, address, record->time_ns);
+	return kernel_find(&sources->kernel, address, record->time_ns, true);
 }
 
 uint32_t sources_kernel_traits(struct sources *sources, const struct record *record)
 {
 	uint32_t traits = 0;
 
-	for (size_t i = 0; i < MAX(record->sample.n_kernel, 1); i++)
-		traits |= kernel_frame(sources, record, i).span->function->traits;
+	for (size_t i = 0; i < MAX(record->sample.n_kernel, 1); i++) {
+		struct site site = kernel_frame(sources, record, i);
+
+		traits |= site_traits(&site);
+	}
 	return traits;
 }
 
@@ -66,8 +69,12 @@ static void plan(struct job *job, struct sources *sources, const struct record *
 	if (sample->in_guest) {
 		job_push_site(job, atlas_unknown(sources->nowhere));
 	} else if (sample->in_kernel) {
-		for (size_t i = 0; i == 0 || (wants_stack && i < sample->n_kernel); i++)
-			job_push_site(job, kernel_frame(sources, record, i));
+		for (size_t i = 0; i == 0 || (wants_stack && i < sample->n_kernel); i++) {
+			struct site site = kernel_frame(sources, record, i);
+
+			job->awaits_kernel |= !site.span;
+			job_push_site(job, site);
+		}
 		if (!wants_stack || sample->n_kernel == 0 || job->sample.state != STACK_NONE)
 			return;
 		job->sample.state = kernel_stack_state(job, sample, can_walk);
@@ -122,7 +129,7 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 	job->n_chain = sample->n_user;
 	job->machine = sources->family.wide ? sources->family.wide->machine : 0;
 	job->sites.n = job->branches.n = job->n_user_sites = 0;
-	job->has_leaf_twice = job->has_lost_stack = false;
+	job->has_leaf_twice = job->has_lost_stack = job->awaits_kernel = false;
 
 	for (size_t i = 0; i < sample->n_branches; i++)
 		(void)array_push(&job->branches,

@@ -48,6 +48,7 @@ struct job {
 	uint16_t machine;    /* EM_* */
 	bool has_leaf_twice; /* the walk's first frame may be the leaf once more */
 	bool has_lost_stack; /* there was no room to keep it */
+	bool awaits_kernel;  /* some of its sites have no span yet */
 	size_t n_user_sites;
 	struct walk walk;
 	const uint64_t *chain;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The part of job.h that looks up user addresses, and so may have to wait. */
+/* The part of job.h that may have to wait for what it looks up. */
 
 #include "daemon/unwind/job_sites.h"
 
@@ -161,10 +161,27 @@ static bool follow_chain(struct pass *pass)
 	return true;
 }
 
+static struct site find_kernel_site(struct pass *pass, uint64_t address)
+{
+	return kernel_find(&pass->sources->kernel, address, pass->seeker.time_ns,
+	                   pass->seeker.impatience == STACK_NONE);
+}
+
+static bool find_kernel_frames(struct pass *pass)
+{
+	ARRAY_FOREACH(site, &pass->job->sites) {
+		if (!site->span)
+			*site = find_kernel_site(pass, site->offset);
+		if (!site->span)
+			return false;
+	}
+	return true;
+}
+
 static bool find_branch_end(struct pass *pass, uint64_t address, struct site *site)
 {
 	if (!site->span && address >= KERNEL_HALF)
-		*site = kernel_find(&pass->sources->kernel, address, pass->seeker.time_ns);
+		*site = find_kernel_site(pass, address);
 	else if (!site->span)
 		*site = find_site(pass, address);
 	return site->span;
@@ -222,7 +239,7 @@ bool job_advance(struct job *job, struct sources *sources, enum stack_state impa
 	    (job->phase == JOB_CHAIN && !follow_chain(&pass)))
 		return false;
 	job->phase = JOB_BRANCHES;
-	if (!find_branches(&pass))
+	if (!find_branches(&pass) || (job->awaits_kernel && !find_kernel_frames(&pass)))
 		return false;
 	finish(job, sources);
 	return true;

@@ -16,10 +16,16 @@ static inline void job_push_site(struct job *job, struct site site)
 		job->sample.state = STACK_QUEUE_FULL;
 }
 
+/* Only the kernel's own functions have traits, and those are never awaited. */
+static inline uint32_t site_traits(const struct site *site)
+{
+	return site->span ? site_function(site)->traits : 0;
+}
+
 static inline bool job_has_trait(const struct job *job, enum kernel_trait trait)
 {
 	ARRAY_FOREACH(site, &job->sites) {
-		if (site_function(site)->traits & trait)
+		if (site_traits(site) & trait)
 			return true;
 	}
 	return false;

@@ -23,7 +23,6 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 {
 	array_deinit(&kallsyms->symbols);
 	array_deinit(&kallsyms->names);
-	array_deinit(&kallsyms->modules);
 }
 
 /* "ADDRESS TYPE NAME", and perhaps a tab and "[MODULE]". It has a NUL in place of its newline. */
@@ -104,7 +103,7 @@ static int add_symbol(struct kallsyms *kallsyms, const struct line *line)
 }
 
 /* Returns 1 if there is no use in reading on. */
-static int take_line(struct kallsyms *kallsyms, char *text, size_t length)
+static int take_line(struct kallsyms *kallsyms, enum kallsyms_part part, char *text, size_t length)
 {
 	struct line line;
 
@@ -113,10 +112,14 @@ static int take_line(struct kallsyms *kallsyms, char *text, size_t length)
 	note_bounds(kallsyms, &line);
 	if (!is_function(&line))
 		return 0;
-	return line.address == 0 ? 1 : add_symbol(kallsyms, &line);
+	if (line.address == 0 || (line.module && part != KALLSYMS_EXTRA))
+		return 1;
+	if (!line.module && part == KALLSYMS_EXTRA)
+		return 0;
+	return add_symbol(kallsyms, &line) ?: part == KALLSYMS_FIRST;
 }
 
-static int read_lines(struct kallsyms *kallsyms, int fd)
+static int read_lines(struct kallsyms *kallsyms, enum kallsyms_part part, int fd)
 {
 	char chunk[CHUNK_BYTES];
 	size_t n_kept = 0;
@@ -128,7 +131,7 @@ static int read_lines(struct kallsyms *kallsyms, int fd)
 		for (char *newline; (newline = memchr(at, '\n', (size_t)(end - at)));
 		     at = newline + 1) {
 			*newline = '\0';
-			int r = take_line(kallsyms, at, (size_t)(newline - at));
+			int r = take_line(kallsyms, part, at, (size_t)(newline - at));
 			if (r != 0)
 				return MIN(r, 0);
 		}
@@ -145,24 +148,7 @@ static int compare_symbols(const void *a, const void *b)
 	return COMPARE(first->start, second->start);
 }
 
-/* The kernel's own symbols come first and in order; those of modules follow in none. */
-static void put_in_order(struct kallsyms *kallsyms)
-{
-	struct kernel_symbol *symbols = kallsyms->symbols.items;
-	size_t n = kallsyms->symbols.n, n_sorted = MIN(n, 1);
-	uint64_t lowest = UINT64_MAX;
-
-	while (n_sorted < n && symbols[n_sorted - 1].start <= symbols[n_sorted].start)
-		n_sorted++;
-	for (size_t i = n_sorted; i < n; i++)
-		lowest = MIN(lowest, symbols[i].start);
-	while (n_sorted > 0 && symbols[n_sorted - 1].start > lowest)
-		n_sorted--;
-	if (n_sorted < n)
-		qsort(symbols + n_sorted, n - n_sorted, sizeof(*symbols), compare_symbols);
-}
-
-int kallsyms_read(struct kallsyms *kallsyms, const char *path)
+int kallsyms_read(struct kallsyms *kallsyms, const char *path, enum kallsyms_part part)
 {
 	CLEANUP_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -171,10 +157,12 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path)
 	kallsyms->symbols.n = kallsyms->names.n = 0;
 	int r = buffer_append(&kallsyms->names, "", 1);
 	if (r == 0)
-		r = read_lines(kallsyms, fd);
+		r = read_lines(kallsyms, part, fd);
 	if (r < 0)
 		kallsyms->symbols.n = 0;
-	put_in_order(kallsyms);
+	/* The kernel's own come in order. */
+	if (part == KALLSYMS_EXTRA)
+		array_sort(&kallsyms->symbols, compare_symbols);
 	return r;
 }
 
@@ -192,25 +180,25 @@ static bool parse_module(char *text, struct kernel_module *ret)
 	return ret->start != 0;
 }
 
-bool kallsyms_read_modules(struct kallsyms *kallsyms, const char *path)
+bool kallsyms_read_modules(struct kernel_modules *modules, const char *path)
 {
 	CLEANUP(fclose) FILE *file = fopen(path, "re");
 	CLEANUP_FREE char *text = NULL;
-	size_t capacity = 0, n_before = kallsyms->modules.n;
+	size_t capacity = 0, n_before = modules->n;
 	bool has_changed = false;
 	struct kernel_module module;
 
-	kallsyms->modules.n = 0;
+	modules->n = 0;
 	while (file && getline(&text, &capacity, file) > 0) {
-		size_t i = kallsyms->modules.n;
+		size_t i = modules->n;
 
 		if (!parse_module(text, &module))
 			continue;
-		has_changed |= i >= n_before ||
-		               memcmp(&kallsyms->modules.items[i], &module, sizeof(module)) != 0;
-		(void)array_push(&kallsyms->modules, module);
+		has_changed |=
+			i >= n_before || memcmp(&modules->items[i], &module, sizeof(module)) != 0;
+		(void)array_push(modules, module);
 	}
-	return has_changed || kallsyms->modules.n != n_before;
+	return has_changed || modules->n != n_before;
 }
 
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
@@ -220,12 +208,13 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint6
 	return n > 0 ? &kallsyms->symbols.items[n - 1] : NULL;
 }
 
-const struct kernel_module *kallsyms_find_module(const struct kallsyms *kallsyms, uint64_t address)
+const struct kernel_module *kallsyms_find_module(const struct kernel_modules *modules,
+                                                 uint64_t address)
 {
 	const struct kernel_module *best = NULL;
 
 	/* Since Linux 6.4 the size counts data that lies elsewhere, so the ranges can overlap. */
-	ARRAY_FOREACH(module, &kallsyms->modules) {
+	ARRAY_FOREACH(module, modules) {
 		if (module->start <= address && address < module->end &&
 		    (!best || module->start > best->start))
 			best = module;

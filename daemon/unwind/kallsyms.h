@@ -25,27 +25,33 @@ struct kallsyms {
 	uint64_t text_start; /* _stext; this and the rest are 0 if addresses are hidden */
 	uint64_t text_end;
 	uint64_t image_start; /* _text */
-	ARRAY(struct kernel_module) modules;
 };
 
+struct kernel_modules {
+	ARRAY_MEMBERS(struct kernel_module);
+};
+
+enum kallsyms_part {
+	KALLSYMS_FIRST, /* only the first function, which is quick */
+	KALLSYMS_OWN,
+	KALLSYMS_EXTRA, /* those of modules and programs */
+};
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
 void kallsyms_deinit(struct kallsyms *kallsyms);
+DEFINE_DEINIT(struct kallsyms, kallsyms_deinit);
 
 /* Replaces the symbols. There are none if the kernel hides their addresses from the caller. */
-int kallsyms_read(struct kallsyms *kallsyms, const char *path);
+int kallsyms_read(struct kallsyms *kallsyms, const char *path, enum kallsyms_part part);
 
 /* Replaces the modules, and returns whether they differ from before. */
-bool kallsyms_read_modules(struct kallsyms *kallsyms, const char *path);
+bool kallsyms_read_modules(struct kernel_modules *modules, const char *path);
 
 /* The last symbol at or before the address, or NULL. */
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address);
-const struct kernel_module *kallsyms_find_module(const struct kallsyms *kallsyms, uint64_t address);
-
-/* Where the next symbol starts, or 0 after the last. */
-static inline uint64_t kallsyms_end(const struct kallsyms *kallsyms,
-                                    const struct kernel_symbol *symbol)
-{
-	return symbol + 1 < kallsyms->symbols.items + kallsyms->symbols.n ? symbol[1].start : 0;
-}
+const struct kernel_module *kallsyms_find_module(const struct kernel_modules *modules,
+                                                 uint64_t address);
 
 static inline const char *kallsyms_text(const struct kallsyms *kallsyms, uint32_t offset)
 {

@@ -8,9 +8,9 @@
  * nothing of where the kernel is.
  */
 
-#include "daemon/sampler/record.h"
 #include "daemon/unwind/agents.h"
-#include "daemon/unwind/kallsyms.h"
+#include "daemon/unwind/kernel_extra.h"
+#include "daemon/unwind/kernel_text.h"
 
 /* What a frame in this function says about the whole sample. */
 enum kernel_trait {
@@ -20,37 +20,37 @@ enum kernel_trait {
 	KERNEL_EXIT = 8,
 };
 
-struct kernel_program {
-	uint64_t start;
-	uint64_t end; /* `start` for one that was removed: it hides what kallsyms had there */
-	char *name;
-};
-
 struct kernel {
 	struct agents *agents;
 	bool is_live;
-	struct kallsyms kallsyms;
-	ARRAY(struct kernel_program) programs; /* as records announced them, in order of address */
+	const char *cache_folder;
+	struct kernel_text text;
+	struct kernel_extra extra;
 	struct atlas *atlas;
-	struct atlas *extra_atlas; /* outside the kernel's own text, where code comes and goes */
-	uint64_t next_module_check_ns;
+	struct atlas *extra_atlas;
 	uint64_t shift;          /* from a recording's addresses to those of the running kernel */
 	uint64_t recorded_start; /* of a recorded kernel that is not the running one */
 	uint64_t recorded_end;
 };
 
-/* A live kernel's symbols are read now, which takes some 70 ms. */
-int kernel_init(struct kernel *kernel, struct agents *agents, bool is_live, struct error *err);
+/* A live kernel's own symbols are loaded now. The folder may be NULL, and outlives the kernel. */
+int kernel_init(struct kernel *kernel, struct agents *agents, bool is_live,
+                const char *cache_folder, struct error *err);
 void kernel_deinit(struct kernel *kernel);
 
 static inline bool kernel_has_symbols(const struct kernel *kernel)
 {
-	return kernel->kallsyms.symbols.n > 0;
+	return kernel->text.symbols.n > 0;
 }
 
 /* Follows RECORD_KSYMBOL, and a recording's RECORD_MMAP of the kernel. */
 void kernel_track(struct kernel *kernel, const struct record *record);
 
-struct site kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns);
+/* All records up to this time have been tracked. Returns whether those who wait should ask again.
+ */
+bool kernel_drained(struct kernel *kernel, uint64_t until_ns);
+
+/* One who can wait may get a site without a span, whose offset is the address to ask for again. */
+struct site kernel_find(struct kernel *kernel, uint64_t address, uint64_t time_ns, bool can_wait);
 
 void kernel_tidy(struct kernel *kernel, size_t budget_bytes);

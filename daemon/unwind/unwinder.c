@@ -102,7 +102,10 @@ static void send_questions(struct unwinder *unwinder)
 
 static void run_round(struct unwinder *unwinder)
 {
-	if (unwinder->waiting && unwinder->sources.origins.arrived.n > 0)
+	const struct sources *sources = &unwinder->sources;
+
+	if (unwinder->waiting &&
+	    (sources->origins.arrived.n > 0 || kernel_extra_has_arrived(&sources->kernel.extra)))
 		unwinder->options.wants_drain(unwinder->options.context);
 
 	uint64_t now_ns = clock_now();
@@ -155,7 +158,7 @@ static int init_sources(struct unwinder *unwinder, struct error *err)
 	};
 	if (!unwinder->sources.nowhere)
 		return error_no_memory(err);
-	return kernel_init(&unwinder->sources.kernel, agents, is_live, err);
+	return kernel_init(&unwinder->sources.kernel, agents, is_live, options->cache_folder, err);
 }
 
 int unwinder_new(sd_event *loop, const struct unwinder_options *options, struct unwinder **ret,
@@ -221,6 +224,7 @@ void unwinder_drained(struct unwinder *unwinder, uint64_t until_ns)
 
 	unwinder->has_news |= origins->arrived.n > 0;
 	origins_confirm(origins, until_ns);
+	unwinder->has_news |= kernel_drained(&unwinder->sources.kernel, until_ns);
 	tasks_expire(unwinder->options.tasks, until_ns);
 	if (!unwinder->waiting)
 		return;

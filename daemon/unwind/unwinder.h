@@ -15,8 +15,9 @@ struct unwinder;
 
 struct unwinder_options {
 	enum library_source source;
-	const char *arch;    /* as from uname -m */
-	struct tasks *tasks; /* outlives the unwinder */
+	const char *arch;         /* as from uname -m */
+	struct tasks *tasks;      /* outlives the unwinder */
+	const char *cache_folder; /* likewise; NULL keeps nothing between runs */
 
 	/* Both are called from the loop, and not from any function here. */
 	void (*progressed)(void *context);  /* some samples that waited may have been delivered */

@@ -2,10 +2,12 @@
 """From start to named stacks on disk, beside Linux perf: the profiler's CPU time for each sample.
 
 The workload's own time, which includes the sampling interrupt for both alike, is taken off.
+profd runs twice with one cache folder: as it does first after a boot, and as it does from then on.
 """
 
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness import FAST, Bench, waited_for_cpu_seconds, workspace
@@ -17,8 +19,8 @@ from support.workspace import Workspace
 TIMED = ("bash", "-ec", 'TIMEFORMAT="%3U %3S"; { time "$0" >/dev/null; } 2>workload.time')
 
 
-def with_profd(work: Workspace, script: Path) -> int:
-    profctl = Profctl(work.path)
+def with_profd(cache: Path, work: Workspace, script: Path) -> int:
+    profctl = Profctl(work.path, env={"PROFD_CACHE_DIR": str(cache)})
     recording = profctl.record(*TIMED, script, options=FAST)
     profctl.run("export", "--input", recording, "--format", "folded", "-o", "stacks")
     return Stacks.parse((work / "stacks").read_text()).total()
@@ -43,14 +45,17 @@ def measure(profile: Callable[[Workspace, Path], int], script: Path) -> float:
     return 1e6 * (both - workload) / n_samples
 
 
-def measure_pair(script: Path) -> tuple[float, float]:
-    return measure(with_profd, script), measure(with_perf, script)
+def measure_each(script: Path) -> tuple[float, float, float]:
+    with workspace() as cache:
+        ours = partial(with_profd, cache.path)
+        return measure(ours, script), measure(ours, script), measure(with_perf, script)
 
 
 def run(bench: Bench) -> None:
     for name, script in bench.workloads().items():
-        pairs = bench.repeat(measure_pair, script)
-        bench.report(f"{name}, profd", [ours for ours, _ in pairs], "µs per sample")
-        bench.report(f"{name}, perf", [perfs for _, perfs in pairs], "µs per sample")
-        target = "8" if name == "compile" else "6"
-        bench.report(f"{name}, perf / profd", [b / a for a, b in pairs], "times", target)
+        first, later, perfs = zip(*bench.repeat(measure_each, script), strict=True)
+        bench.report(f"{name}, profd, first after a boot", first, "µs per sample")
+        bench.report(f"{name}, profd", later, "µs per sample")
+        bench.report(f"{name}, perf", perfs, "µs per sample")
+        ratios = [theirs / ours for ours, theirs in zip(later, perfs, strict=True)]
+        bench.report(f"{name}, perf / profd", ratios, "times", "8" if name == "compile" else "6")

@@ -32,7 +32,7 @@ struct scene {
 /* Reading the kernel's symbols would take a hundred times as long as all the rest. */
 __typeof__(kallsyms_read) __wrap_kallsyms_read;
 
-int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path)
+int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path, enum kallsyms_part part)
 {
 	return -EACCES;
 }

@@ -32,9 +32,9 @@ static char symbols_path[PATH_MAX];
 /* Reading the kernel's own list would take most of each run. */
 __typeof__(kallsyms_read) __real_kallsyms_read, __wrap_kallsyms_read;
 
-int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path)
+int __wrap_kallsyms_read(struct kallsyms *kallsyms, const char *path, enum kallsyms_part part)
 {
-	return __real_kallsyms_read(kallsyms, symbols_path);
+	return __real_kallsyms_read(kallsyms, symbols_path, part);
 }
 
 static void ignore(void *context)
@@ -44,6 +44,7 @@ static void ignore(void *context)
 static void set_up(struct rig *rig, const char *folder)
 {
 	(void)snprintf(symbols_path, sizeof(symbols_path), "%s/kallsyms", folder);
+	assert_int_equal(setenv("PROFD_CACHE_DIR", folder, 1), 0);
 
 	CLEANUP(fclose) FILE *symbols = fopen(symbols_path, "w");
 	assert_true(fputs("ffffffff81000000 T _stext\nffffffff81000100 T work\nffffffffff000000 T "

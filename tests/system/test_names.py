@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """The names of C and C++ functions, of the kernel's, and of code that has none."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support.needs import need_kernel_names, need_mount_namespace, need_program
+from support.needs import need_kernel_names, need_mount_namespace, need_program, need_root
 from support.probe import MAIN, expect_stack
 from support.snapshot import only
 from support.workspace import finish
@@ -135,6 +136,30 @@ def test_the_kernel(probe):
     stacks = probe.stacks(kernel=True)
     stacks.expect(MAIN + r";system_calls(;[^;]+_?[^]]){1,2}(;[\w.]+_\[k\])+$", 80)
     stacks.expect(r"sys_read_\[k\];", 80)
+
+
+def test_the_kernel_whatever_the_cache_holds(profctl, work):
+    need_root()
+    need_kernel_names()
+    program = work.compile("frames.c")
+    cache = profctl.cache_dir / "kernel-functions-1"
+
+    def record():
+        recording = profctl.record(program, 150, "system_calls")
+        profctl.folded("--input", recording).expect(r"sys_read_\[k\];", 70)
+
+    record()
+    made = cache.stat()
+    assert made.st_mode & 0o077 == 0
+    record()
+    assert cache.stat().st_mtime_ns == made.st_mtime_ns
+
+    os.truncate(cache, made.st_size // 2)
+    record()
+    assert cache.stat().st_size == made.st_size
+
+    profctl.env["PROFD_CACHE_DIR"] = str(program / "no-folder")
+    record()
 
 
 @pytest.mark.parametrize("when", ["before", "after"])

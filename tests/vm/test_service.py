@@ -166,7 +166,7 @@ def test_only_the_group_reads(service):
         as_user --groups profd profctl snapshot --since 1h >snapshot
         as_user --groups profd profctl start 2>member || true
         as_user --clear-groups profctl snapshot --since 1h 2>stranger || true
-        find /var/lib/profd /run/profd/* -perm /o=rwx >open
+        find /var/lib/profd /var/cache/profd/* /run/profd/* -perm /o=rwx >open
     """)
     assert files.snapshot("snapshot")["processes"]
     assert "root" in files.text("member")
@@ -365,5 +365,5 @@ def test_purging_leaves_nothing(service):
     service.run("""
         dpkg --purge profd
         test "$(main_pid profd)" = 0
-        test ! -e /var/lib/profd -a ! -e /etc/profd.conf -a ! -e /run/profd
+        test ! -e /var/lib/profd -a ! -e /var/cache/profd -a ! -e /etc/profd.conf -a ! -e /run/profd
     """)

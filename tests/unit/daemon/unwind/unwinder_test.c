@@ -72,7 +72,11 @@ static int set_up(void **state)
 	assert_int_equal(tasks_new(false, &rig->tasks, NULL), 0);
 
 	const struct unwinder_options options = {
-		LIBRARY_RECORDED_HERE, "x86_64", rig->tasks, ignore, ignore, NULL
+		.source = LIBRARY_RECORDED_HERE,
+		.arch = "x86_64",
+		.tasks = rig->tasks,
+		.progressed = ignore,
+		.wants_drain = ignore,
 	};
 	assert_int_equal(unwinder_new(rig->loop, &options, &rig->unwinder, NULL), 0);
 	unwinder_track(rig->unwinder, &mapped);

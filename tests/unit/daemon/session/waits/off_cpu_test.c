@@ -123,7 +123,11 @@ static void test_waits_past_the_limit_go_without_their_names(void **state)
 	assert_true(sd_event_new(&loop) >= 0);
 	assert_int_equal(tasks_new(false, &pipeline.tasks, NULL), 0);
 	const struct unwinder_options unwinding = {
-		LIBRARY_RECORDED_HERE, "x86_64", pipeline.tasks, ignore, ignore, NULL
+		.source = LIBRARY_RECORDED_HERE,
+		.arch = "x86_64",
+		.tasks = pipeline.tasks,
+		.progressed = ignore,
+		.wants_drain = ignore,
 	};
 	assert_int_equal(unwinder_new(loop, &unwinding, &pipeline.unwinder, NULL), 0);
 	unwinder_track(pipeline.unwinder, &mapped);
