@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-/* So many frames at the leaf end of a stack are often new. */
+/* The search for a stack's known part fetches so many paths ahead. */
 #define N_PREFETCHED 6
 
 static uint32_t function_of(struct profile_writer *writer, const struct function *function)
@@ -69,8 +69,12 @@ static uint64_t parent_key(uint64_t child, const struct site *site)
 	return (child ^ child >> 32) * MIXER_INVERSE ^ site->key;
 }
 
-/* Starts to fetch all that the frames near the leaf may need, so that the waits overlap. */
-static void prefetch_leaf_end(const struct idmap *notes, const struct unwound *sample, uint64_t key)
+/*
+ * Starts to fetch all that the frames near the leaf may need, so that the waits overlap. Returns
+ * the key of the first path that it left out.
+ */
+static uint64_t prefetch_leaf_end(const struct idmap *notes, const struct unwound *sample,
+                                  uint64_t key)
 {
 	for (size_t i = 0; i < MIN(sample->n_sites, N_PREFETCHED); i++) {
 		idmap_prefetch(notes, key);
@@ -78,6 +82,7 @@ static void prefetch_leaf_end(const struct idmap *notes, const struct unwound *s
 	}
 	idmap_prefetch(notes, sample->sites[0].key);
 	__builtin_prefetch(site_function(&sample->sites[0]));
+	return key;
 }
 
 static uint32_t path_of(struct profile_writer *writer, const struct unwound *sample)
@@ -90,12 +95,19 @@ static uint32_t path_of(struct profile_writer *writer, const struct unwound *sam
 
 	for (size_t i = sample->n_sites; i-- > 0;)
 		key = child_key(key, &sites[i]);
-	prefetch_leaf_end(notes, sample, key);
 
+	uint64_t ahead = prefetch_leaf_end(notes, sample, key);
 	for (; n_new < sample->n_sites && !(path = idmap_get(notes, key)); n_new++) {
 		idmap_prefetch(notes, sites[n_new].key);
+		__builtin_prefetch(sites[n_new].span);
 		key = parent_key(key, &sites[n_new]);
+		if (n_new + N_PREFETCHED < sample->n_sites) {
+			idmap_prefetch(notes, ahead);
+			ahead = parent_key(ahead, &sites[n_new + N_PREFETCHED]);
+		}
 	}
+	if (n_new > 0)
+		idmap_prefetch(notes, site_function(sites)->key);
 	while (n_new-- > 0) {
 		uint32_t frame = scribe_frame(writer, &sites[n_new]);
 

@@ -171,6 +171,23 @@ void job_keep(struct job *job, size_t room_bytes)
 	stack->size_bytes = 0;
 }
 
+static void prefetch(const void *bytes, size_t size_bytes)
+{
+	const size_t line_bytes = 64;
+
+	for (size_t i = 0; i < size_bytes; i += line_bytes)
+		__builtin_prefetch((const uint8_t *)bytes + i, 0, 2);
+}
+
+void job_prefetch(const struct job *job)
+{
+	const size_t n_next_sites = 10, inner_frames_bytes = KIB;
+
+	prefetch(job->next, job->next ? sizeof(*job) : 0);
+	prefetch(job->sites.items + job->sites.n, n_next_sites * sizeof(struct site));
+	prefetch(job->kept, MIN(job->kept_bytes, inner_frames_bytes));
+}
+
 void job_end(struct job *job)
 {
 	persona_unref(TAKE_PTR(job->sample.persona));

@@ -68,6 +68,10 @@ void job_begin(struct job *job, struct sources *sources, struct unwind_client *c
 /* Returns true when `job->sample` is whole, as it always is if there is a cause of impatience. */
 bool job_advance(struct job *job, struct sources *sources, enum stack_state impatience);
 
+/* Starts to fetch what job_advance() will touch first in a job that has waited, and the next job.
+ */
+void job_prefetch(const struct job *job);
+
 /* Copies what it still needs of the record, or else does without the rest of its stack. */
 void job_keep(struct job *job, size_t room_bytes);
 

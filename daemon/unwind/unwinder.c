@@ -78,6 +78,8 @@ static void retry_waiting(struct unwinder *unwinder, uint64_t now_ns)
 		enum stack_state impatience =
 			now_ns >= job->deadline_ns ? STACK_RESOLVER_LATE : STACK_NONE;
 
+		if (next)
+			job_prefetch(next);
 		if (!job_advance(job, &unwinder->sources, impatience))
 			client->held_in_round = unwinder->n_rounds;
 		else if (!client->wants_order || client->held_in_round != unwinder->n_rounds)
