@@ -95,11 +95,11 @@ def test_programs_on_a_tmpfs_leave_no_descriptor_behind(probe):
         done
         for i in {{1..300}}; do umount mount 2>/dev/null && exit; sleep 0.1; done; exit 1"""
     with probe.sampling():
+        before = descriptors()
         process = probe.work.spawn_held("unshare", "--mount", "bash", "-euc", script)
-        assert probe.stacks().matching(";main;work$").total() > 300
-        after_1000 = descriptors()
         release(process)
-        assert descriptors() <= max(after_1000 + 50, 200)
+        # Files stay open for some seconds, and those of other programs for longer.
+        wait_until(lambda: descriptors() <= before + 200, "the descriptors to be closed")
         finish(process)
     assert probe.stacks().matching(";main;work$").total() > 600
 

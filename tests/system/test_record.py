@@ -35,6 +35,10 @@ def is_gone(pid):
         return True
 
 
+def files_left(profctl):
+    return sorted(path.name for path in profctl.home.iterdir() if path != profctl.cache_dir)
+
+
 def test_only_the_command_is_sampled(profctl, work):
     busy = work.compile("busy.c")
     work.spawn(work.compile("busy.c", output="bystander"), 2000)
@@ -49,7 +53,7 @@ def test_only_the_command_is_sampled(profctl, work):
     stacks = profctl.folded("--input", "out")
     stacks.expect("^busy;.*;main;work", 85)
     stacks.expect_none("^(bystander|profctl|profd)")
-    assert sorted(os.listdir(profctl.home)) == ["out"]
+    assert files_left(profctl) == ["out"]
 
 
 @pytest.mark.parametrize("offset_sec", [86400, -5])
@@ -89,7 +93,7 @@ def test_a_command_that_cannot_run_leaves_the_old_file(profctl):
     (profctl.home / "out").write_text("old")
     assert "not found" in profctl.run("record", "-o", "out", "no-such-command", status=127).stderr
     assert "denied" in profctl.run("record", "-o", "out", "./out", status=126).stderr
-    assert os.listdir(profctl.home) == ["out"]
+    assert files_left(profctl) == ["out"]
     assert (profctl.home / "out").read_text() == "old"
 
 
@@ -116,7 +120,7 @@ def test_the_command_inherits_nothing_of_ours(profctl):
 )
 def test_a_mistake_is_found_before_the_command_runs(profctl, options, status, words):
     assert words in profctl.run("record", *options, "touch", "ran", status=status).stderr
-    assert os.listdir(profctl.home) == []
+    assert files_left(profctl) == []
 
 
 @pytest.mark.parametrize("path", ["-", "/dev/stdout"])
