@@ -12,16 +12,15 @@ LINT_PACKAGES=(clang-format clang-tidy eslint libcmocka-dev python3 shellcheck)
 UNIT_PACKAGES=(libcmocka-dev python3)
 # Not redis-server, which enables a service. redis-tools has the same program under another name.
 BENCH_PACKAGES=(
-	g++ libcmocka-dev linux-perf python3 redis-tools
+	g++ libcmocka-dev linux-perf python3 python3-jsonschema redis-tools
 	chromium chromium-driver fonts-dejavu-core python3-selenium
 )
 SYSTEM_PACKAGES=(
 	"${BENCH_PACKAGES[@]}" python3-pytest
 	binutils clang debuginfod dwz elfutils gdb git libc6-dbg lld llvm mold xz-utils zstd
 	default-jdk-headless golang-go nodejs rustc
-	iproute2 libfuse3-dev mount systemd util-linux
+	iproute2 libfuse3-dev mount openssl systemd util-linux
 	libdevel-nytprof-perl libqt5sql5-sqlite python3-pyside2.qtsql sqlite3 tmux zsh
-	openssl python3-jsonschema
 )
 VM_PACKAGES=(
 	cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross python3-pytest qemu-system-arm

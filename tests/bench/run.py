@@ -5,6 +5,7 @@ The first line of its docstring says what it measures, and its `run(bench)` repo
 """
 
 import argparse
+import ast
 import importlib
 import multiprocessing
 import os
@@ -15,17 +16,26 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "system"))
 
-from harness import Bench  # noqa: E402
+
+def summary(name: str) -> str:
+    """Read, not imported: --help comes before the packages that benchmarks need are installed."""
+    source = ast.parse((HERE / f"{name}_bench.py").read_text())
+    return ast.get_docstring(source).splitlines()[0]
+
+
+def run(name: str, options: argparse.Namespace) -> None:
+    from harness import Bench
+
+    bench = Bench(options.workloads.resolve(), 1 if options.quick else options.runs, options.quick)
+    importlib.import_module(f"{name}_bench").run(bench)
 
 
 def main() -> None:
     names = sorted(path.stem.removesuffix("_bench") for path in HERE.glob("*_bench.py"))
-    modules = {name: importlib.import_module(f"{name}_bench") for name in names}
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="benchmarks:\n"
-        + "\n".join(f"  {name:14}{modules[name].__doc__.splitlines()[0]}" for name in names),
+        epilog="benchmarks:\n" + "\n".join(f"  {name:14}{summary(name)}" for name in names),
     )
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="default: all")
     parser.add_argument("--runs", type=int, default=3, help="how many for each median (3)")
@@ -47,13 +57,12 @@ def main() -> None:
     if os.geteuid() != 0:
         parser.error("the benchmarks need root")
 
-    bench = Bench(options.workloads.resolve(), 1 if options.quick else options.runs, options.quick)
     print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs", end=", ")
     print(f"load {os.getloadavg()[0]:.1f}")
     for name in options.names or names:
-        print(f"\n{name}: {modules[name].__doc__.splitlines()[0]}", flush=True)
+        print(f"\n{name}: {summary(name)}", flush=True)
         # A program's peak memory starts from its parent's, so each benchmark has its own process.
-        child = multiprocessing.Process(target=modules[name].run, args=(bench,))
+        child = multiprocessing.Process(target=run, args=(name, options))
         child.start()
         child.join()
         if child.exitcode != 0:
