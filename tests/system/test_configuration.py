@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from support.cgroups import scratch_cgroup
 from support.needs import has_pmu
 from support.probe import MAIN
 from support.processes import wait_until
@@ -62,6 +63,16 @@ def test_a_session_that_is_taken_out_stops_and_keeps_its_data(new_profd, work, b
     profd.folded("--session", "web", "--pid", pid).expect(";work", 90)
 
 
+def test_a_session_keeps_to_its_cgroup(new_profd, work):
+    busy = work.compile("busy.c")
+    with scratch_cgroup(f"{work.path.name}.slice") as folder:
+        profd = new_profd(config=f"{WEB}cgroup = /{folder.name}\n")
+        inside = work.run("sh", "-c", f'echo $$ >"{folder}/cgroup.procs" && exec "{busy}" 200')
+        work.run(busy, 200)
+        processes = profd.snapshot("--session", "web")["processes"]
+    assert {process["pid"] for process in processes} == {inside.pid}
+
+
 def test_what_this_machine_cannot_run_leaves_the_rest_running(new_profd):
     profd = new_profd(config="[session far]\ncpus = 8000\n[session later]\nunit = not-yet\n")
     states = {each["name"]: each["state"] for each in profd.json("status")["sessions"]}
@@ -99,6 +110,13 @@ def test_new_labels_and_limits_leave_the_counts_alone(new_profd, work):
     work.run("./busy", 100)
     profd.run("stop", "s1")
     assert profd.snapshot("--session", "s1")["host"]["labels"] == labels
+
+
+@pytest.mark.parametrize(("name", "value"), [("rack", "r7"), ("rack", "r8"), ("row", "r7")])
+def test_one_label_takes_the_place_of_another(new_profd, name, value):
+    profd = new_profd(config="[labels]\nrack = r7\n")
+    reload(profd, f"[labels]\n{name} = {value}\n")
+    assert profd.snapshot()["host"]["labels"] == {name: value}
 
 
 @pytest.mark.parametrize("form", ["json", "prometheus", "csv", "html", "sqlite", "profd"])
